@@ -1,0 +1,1 @@
+"""The `freeform` command: parse, call the library, print."""

@@ -1,0 +1,3 @@
+from freeform_cli.main import run
+
+run()

@@ -1,0 +1,43 @@
+"""The entry point, and the exit status of each outcome."""
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+
+from freeform_cli import status
+
+
+def run() -> None:
+    # The library keeps BLAS on one thread, so starting its thread pools would be wasted time.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # Imports make many lasting objects; combing through them costs a fifth of a short run.
+    gc.set_threshold(500_000)
+    outcome = main()
+    gc.freeze()
+    sys.exit(outcome)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        return _dispatch(arguments)
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return status.INTERRUPTED
+
+
+def _dispatch(arguments: Sequence[str] | None) -> int:
+    import argparse
+
+    import freeform
+    from freeform_cli import model
+
+    parser = argparse.ArgumentParser(prog="freeform", description=freeform.__doc__)
+    parser.add_argument("--version", action="version", version=f"freeform {freeform.__version__}")
+    model.register(parser.add_subparsers(title="commands", required=True, metavar="COMMAND"))
+    options = parser.parse_args(arguments)
+    try:
+        return int(options.command(options))
+    except freeform.FreeformError as error:
+        print(error, file=sys.stderr)
+        return status.NO_MODEL if isinstance(error, freeform.NoModelError) else status.BAD_INPUT

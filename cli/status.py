@@ -1,0 +1,7 @@
+"""Exit statuses."""
+
+DONE = 0
+BAD_INPUT = 2
+NO_MODEL = 3
+NOT_CONVERGED = 4
+INTERRUPTED = 130

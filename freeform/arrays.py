@@ -1,0 +1,29 @@
+"""Names for the array types that the packages pass to each other."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Integers: TypeAlias = NDArray[np.integer[Any]]
+Sparse: TypeAlias = sparse.csr_array
+MatrixLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
+
+
+def as_sparse(matrix: MatrixLike) -> Sparse:
+    """A float64 CSR copy of a dense or sparse matrix; a vector becomes one row."""
+    if not sparse.issparse(matrix):
+        matrix = np.atleast_2d(np.asarray(matrix, dtype=float))
+    rows = sparse.csr_array(matrix, dtype=float, copy=True)
+    return rows if rows.ndim == 2 else sparse.csr_array(rows.reshape(1, -1))
+
+
+def row_norms(matrix: Sparse) -> Floats:
+    return np.sqrt(matrix.multiply(matrix).sum(axis=1))
+
+
+def scale_rows(matrix: Sparse, factors: Floats) -> Sparse:
+    data = matrix.data * np.repeat(factors, np.diff(matrix.indptr))
+    return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape, copy=True)

@@ -1,0 +1,52 @@
+"""Distances in a flat universe of matter and a cosmological constant."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+_ARCSEC = math.pi / 648_000
+_MPC_IN_KM = 3.0856775814913673e19
+_LIGHT_KM_S = 299_792.458
+_SUN_GM_KM3_S2 = 1.3271244e11
+_DAY_IN_S = 86_400
+
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(24)
+
+
+def comoving_distance(z: float, Om: float) -> float:
+    """In units of c / H0."""
+    # The integrand is smooth in ln(1 + z), out to any redshift.
+    span = math.log1p(z)
+    stretch = np.exp(span * (_NODES + 1) / 2)
+    return float(span / 2 * np.sum(_WEIGHTS * stretch / np.sqrt(Om * stretch**3 + 1 - Om)))
+
+
+@dataclass(frozen=True)
+class Distances:
+    """What the geometry of one lens and one source contributes; H0 is left as a factor."""
+
+    z_lens: float
+    z_source: float
+    Om: float
+
+    @property
+    def efficiency(self) -> float:
+        """D_ls / D_s, to which kappa and shear are proportional."""
+        return 1 - self._to_lens / comoving_distance(self.z_source, self.Om)
+
+    @property
+    def delay_scale(self) -> float:
+        """A delay in days is this times the Fermat potential's difference in arcsec^2, over H0."""
+        return self._to_lens / self.efficiency * _ARCSEC**2 * _MPC_IN_KM / _DAY_IN_S
+
+    @property
+    def mass_scale(self) -> float:
+        """A mass in solar masses is this times kappa times an area in arcsec^2, over H0."""
+        lens_km = self._to_lens / (1 + self.z_lens) * _LIGHT_KM_S * _MPC_IN_KM
+        per_km = _LIGHT_KM_S**2 / (4 * math.pi * _SUN_GM_KM3_S2)
+        return per_km * lens_km / self.efficiency * _ARCSEC**2
+
+    @property
+    def _to_lens(self) -> float:
+        return comoving_distance(self.z_lens, self.Om)

@@ -1,0 +1,103 @@
+"""The lens file: YAML, in which every value stays text until the schema gives it a type."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from freeform.errors import InputError
+from freeform.lens import Lens
+from freeform.schema import FieldError, Location, build
+
+MAX_BYTES = 500_000
+_MAX_VALUES = 100_000
+_MAX_DEPTH = 8
+
+
+def read(path: str | os.PathLike[str]) -> Lens:
+    """Read a lens file. A fault raises InputError, naming the file, the line and the field."""
+    try:
+        with open(path, "rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the file: {error.strerror}") from None
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path}: is over {MAX_BYTES:,} bytes, too large for a lens file")
+    document = Document(content, str(path))
+    if not document.data:
+        raise InputError(f"{path}: the file is empty; it needs z_lens, z_source and images")
+    if isinstance(document.data, dict) and "name" not in map(str.lower, document.data):
+        document.data["name"] = Path(path).stem
+    return build(Lens, document.data, document.place)
+
+
+class Document:
+    """YAML as dicts, lists, text and None. Repeated keys are refused, and lines remembered.
+
+    YAML's own typing would read an image named 010 as 8, and 1e-3 as text.
+    """
+
+    def __init__(self, content: bytes | str, origin: str) -> None:
+        self._origin = origin
+        self._lines: dict[Location, int] = {}
+        try:
+            root = yaml.compose(content, yaml.BaseLoader)
+            self.data = None if root is None else self._plain(root, ())
+        except yaml.MarkedYAMLError as error:
+            raise InputError(f"{origin}{_syntax_fault(error)}") from None
+        except yaml.YAMLError:
+            raise InputError(f"{origin}: is not plain UTF-8 text; save it as such") from None
+        except RecursionError:
+            raise InputError(f"{origin}: is nested too deeply for a lens file") from None
+        except FieldError as error:
+            raise InputError(f"{self.place(error.location)}{error}") from None
+
+    def place(self, location: Location) -> str:
+        """The file and the line of a field, or of the nearest block around it."""
+        steps = _any_case(location)
+        while steps and steps not in self._lines:
+            steps = steps[:-1]
+        return f"{self._origin}, line {self._lines[steps]}: " if steps else f"{self._origin}: "
+
+    def _plain(self, node: yaml.Node, at: Location) -> Any:
+        # Aliases can make a small file endless.
+        if len(at) > _MAX_DEPTH or len(self._lines) > _MAX_VALUES:
+            raise FieldError(*at[:1], cause="is too large or too deeply nested for a lens file")
+        if isinstance(node, yaml.ScalarNode):
+            return None if not node.style and node.value.lower() in ("null", "~") else node.value
+        is_list = isinstance(node, yaml.SequenceNode)
+        values: dict[Any, Any] = {}
+        for place, entry in enumerate(node.value):
+            start, child = (entry, entry) if is_list else entry
+            if not is_list and not isinstance(start, yaml.ScalarNode):
+                raise FieldError(*at, cause="has a key that is not plain text; check the brackets")
+            key = place if is_list else start.value
+            steps = _any_case((*at, key))
+            first = self._lines.get(steps)
+            self._lines[steps] = start.start_mark.line + 1
+            if first is not None:
+                raise FieldError(
+                    *at, key, cause=f"is given twice (first on line {first}); keep one"
+                )
+            values[key] = self._plain(child, (*at, key))
+        return list(values.values()) if is_list else values
+
+
+def _any_case(location: Location) -> Location:
+    return tuple(step.lower() if isinstance(step, str) else step for step in location)
+
+
+def _syntax_fault(error: yaml.MarkedYAMLError) -> str:
+    problem = " ".join(filter(None, [error.context, error.problem]))
+    advice = "check the brackets, quotes and indentation"
+    if "'\\t'" in problem:
+        advice = "use spaces in place of tabs"
+    elif "mapping values" in problem or "document start" in problem or "simple key" in problem:
+        advice = (
+            "every line needs 'key: value', with a space after the colon; start a title line "
+            "with #, and quote a name that has a colon"
+        )
+    marks = [mark.line + 1 for mark in (error.context_mark, error.problem_mark) if mark]
+    lines = " to ".join(map(str, sorted(set(marks))))
+    return f", line {lines}: is not valid YAML ({problem}); {advice}"

@@ -1,0 +1,48 @@
+"""Write a file whole, or not at all."""
+
+import contextlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from freeform.errors import InputError
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Raise now the InputError that `write_atomically` would raise after the work is done."""
+    with _draft(path) as (draft, _):
+        draft.write_bytes(b"\0")
+
+
+def write_atomically(path: str | os.PathLike[str], content: bytes | memoryview) -> None:
+    with _draft(path) as (draft, target):
+        with draft.open("wb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+
+
+@contextlib.contextmanager
+def _draft(path: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]:
+    """A new file beside the target, removed at the end unless it has been moved."""
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".freeform-{secrets.token_hex(8)}.part"
+    try:
+        if os.fspath(path).endswith(os.sep) or (target.exists() and not target.is_file()):
+            raise OSError(0, "it is a folder or a device; give a file's name")
+        if not target.parent.is_dir():
+            raise OSError(0, f"the folder {Path(path).parent} does not exist; create it")
+        if target.exists() and not os.access(target, os.W_OK):
+            raise OSError(0, "the file is read-only")
+        draft.touch(exist_ok=False)
+        try:
+            yield draft, target
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write the output: {error.strerror}") from None

@@ -1,0 +1,117 @@
+"""When no model fits: name what conflicts, and find single changes that would let models exist."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from freeform.constraints import Prior
+from freeform.constraints.equations import image_labels
+from freeform.errors import InputError, NoModelError
+from freeform.inference.problem import Problem
+from freeform.lens import Lens
+from freeform.sampling import has_centre
+from freeform.sampling.feasibility import conflict
+from freeform.settings import Settings
+
+_Change: TypeAlias = tuple[str, Lens]
+
+
+def diagnose(problem: Problem, user_priors: Sequence[Prior]) -> NoModelError:
+    names = list(dict.fromkeys(rows.name for rows in problem.rows))
+    stacked = sorted(problem.rows, key=lambda rows: rows.is_equality)
+    groups = np.repeat([names.index(r.name) for r in stacked], [r.limit.size for r in stacked])
+    culprits = [names[group] for group in reversed(conflict(problem.polytope, groups))]
+
+    def helps(changed: Lens) -> bool:
+        try:
+            trial = Problem(changed, user_priors)
+        except InputError:  # The user's rows are tied to the old grid.
+            return False
+        # A change that leaves all of the conflict in place is not worth a solve.
+        same_variables = trial.polytope.variables == problem.polytope.variables
+        untouched = culprits and set(culprits) <= {rows.name for rows in trial.rows}
+        return not (same_variables and untouched) and has_centre(trial.polytope)
+
+    fixes = []
+    for ladder in _ladders(problem.lens):
+        fixes += next(([text] for text, changed in ladder if helps(changed)), [])
+    return NoModelError(culprits, fixes)
+
+
+def _ladders(lens: Lens) -> Iterator[list[_Change]]:
+    """Lists of changes, each list from mild to drastic; likely slips in the data come first."""
+    for index in range(len(lens.sources)):
+        yield from ([change] for change in _image_changes(lens, index))
+        yield from _delay_ladders(lens, index)
+    for place, body in enumerate(lens.perturbers):
+        high = min(1000.0, 3 * body.theta_E[1])
+        bodies = list(lens.perturbers)
+        bodies[place] = dataclasses.replace(body, theta_E=(0.0, high))
+        text = f"theta_E: [0, {high:g}] for perturber {body.name or place + 1}"
+        yield [(text, dataclasses.replace(lens, perturbers=tuple(bodies)))]
+    for key, values in _looser_settings(lens.model).items():
+        yield [
+            (f"{key}: {str(value).lower()}", lens.with_settings(**{key: value})) for value in values
+        ]
+
+
+def _looser_settings(settings: Settings) -> dict[str, list[Any]]:
+    def above(current: float | None, *values: float) -> list[Any]:
+        return [value for value in values if current is not None and value > current]
+
+    return {
+        "symmetric": [False],
+        "shear": above(settings.shear, 0.1, 0.2, 0.3, 0.5),
+        "H0": [[20, 200], [1, 1000]],
+        "sp": above(settings.sp, 5),
+        "rp": above(settings.rp, 8, 12) if settings.tile is None else [],
+        "steepness": [False],
+        "enclosed_mass": [[]],
+        "elongation": [False],
+        "gradient": [*above(settings.gradient, 45, 60, 75, 90), False],
+        "neighbour": [*above(settings.neighbour, 2, 4), False],
+        "monotonic": [True, False],
+        "positivity": [0],
+    }
+
+
+def _image_changes(lens: Lens, index: int) -> Iterator[_Change]:
+    images, names = lens.sources[index].images, image_labels(lens, index)
+    parities = [image.parity for image in images]
+    # Minima and saddles are equally many, so a change of parity must bring them nearer to that.
+    surplus = parities.count("min") - parities.count("saddle")
+    for i, image in enumerate(images):
+        spare = {"min": surplus > 0, "saddle": surplus < 0, "max": True}[image.parity]
+        if spare:
+            parity = "min" if surplus < 0 else "saddle"
+            changed = (*images[:i], dataclasses.replace(image, parity=parity), *images[i + 1 :])
+            yield f"image {names[i]} as a {parity}", lens.with_source(index, images=changed)
+    for i in range(len(images) - 1):
+        first, second = images[i : i + 2]
+        swapped = (*images[:i], second, first, *images[i + 2 :])
+        text = f"image {names[i + 1]} listed before {names[i]}"
+        yield text, lens.with_source(index, images=swapped)
+        if first.parity != second.parity:
+            pair = (
+                dataclasses.replace(first, parity=second.parity),
+                dataclasses.replace(second, parity=first.parity),
+            )
+            text = f"image {names[i]} as a {second.parity} and {names[i + 1]} as a {first.parity}"
+            yield text, lens.with_source(index, images=(*images[:i], *pair, *images[i + 2 :]))
+
+
+def _delay_ladders(lens: Lens, index: int) -> Iterator[list[_Change]]:
+    source, names = lens.sources[index], image_labels(lens, index)
+    for i, delay in enumerate(source.delays):
+        before, after = source.delays[:i], source.delays[i + 1 :]
+        start, end = (names[place] for place in source.ends(delay))
+        flipped = (*before, dataclasses.replace(delay, days=-delay.days), *after)
+        yield [
+            (
+                f"{-delay.days:g} days from {start} to {end}: a delay is t(to) - t(from)",
+                lens.with_source(index, delays=flipped),
+            ),
+            (f"no delay from {start} to {end}", lens.with_source(index, delays=before + after)),
+        ]

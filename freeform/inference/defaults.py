@@ -1,0 +1,49 @@
+"""Settle the settings that depend on the lens, and refuse those that do not suit it."""
+
+import math
+import secrets
+
+from freeform.errors import InputError
+from freeform.lens import Lens
+from freeform.mass import Grid
+
+_MAP_OVER_IMAGES = 1.2
+_USUAL_CHAINS = 4
+
+
+def resolve(lens: Lens) -> Lens:
+    """The lens with no setting left open, so that its run can be repeated."""
+    settings = lens.model
+    if settings.prior != "uniform":
+        raise InputError(f"prior: {settings.prior} is not supported yet; use uniform")
+    if not has_H0(lens) and any(limits.solar_masses for limits in settings.enclosed_mass):
+        raise InputError(
+            "enclosed_mass: solar_masses needs a distance; fix H0, give a delay, or use mean_kappa"
+        )
+    images = [image for source in lens.sources for image in source.images]
+    reach = max(math.hypot(image.x, image.y) for image in images)
+    # If the chains divide the models evenly, the user gets just the number asked for.
+    divisors = (n for n in (_USUAL_CHAINS, 5, 6, 7, 8, 3, 2) if settings.models % n == 0)
+    defaults: dict[str, float] = {
+        "symmetric": sum(image.parity != "max" for image in images) <= 2,
+        "chains": next(divisors, _USUAL_CHAINS),
+        "seed": secrets.randbelow(2**31),
+    }
+    if settings.tile is None:
+        defaults["radius"] = _MAP_OVER_IMAGES * reach
+    lens = lens.with_settings(
+        **{key: value for key, value in defaults.items() if getattr(settings, key) is None}
+    )
+    radius = Grid.of(lens.model).radius
+    if radius <= reach:
+        key = "radius" if settings.tile is None else "tile"
+        raise InputError(
+            f"{key}: at rp {settings.rp} the map ends at {radius:.3g} arcsec, but an image lies at "
+            f"{reach:.3g}; raise {key}, or leave it out"
+        )
+    return lens
+
+
+def has_H0(lens: Lens) -> bool:
+    """H0 is part of a model only if a delay measures it or the user fixes it."""
+    return bool(lens.all_delays) or lens.model.H0_is_fixed

@@ -1,0 +1,188 @@
+"""The observation, as frozen dataclasses that validate themselves."""
+
+import dataclasses
+import itertools
+import math
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field
+from pydantic.dataclasses import dataclass
+
+from freeform.schema import (
+    CONFIG,
+    MAY_BE_BLANK,
+    RANGE,
+    FieldError,
+    Name,
+    Number,
+    Record,
+    field_keys,
+    one_of,
+    suggestion,
+)
+from freeform.settings import Settings
+
+SAME_PLACE = 1e-4
+"""Points closer than this, in arcsec, count as one."""
+
+_Offset = Annotated[Number, Field(ge=-1000, le=1000)]
+_Redshift = Annotated[Number, Field(gt=0, le=1100)]
+_Uncertainty = Annotated[Number, Field(ge=1e-6, le=1e6)]
+_EinsteinRadius = Annotated[Number, Field(ge=0, le=1000)]
+
+
+@dataclass(frozen=True, config=CONFIG)
+class Image(Record):
+    """A point image, in arcsec from the lens centre: x to the west, y to the north."""
+
+    name: Name
+    x: _Offset
+    y: _Offset
+    parity: Annotated[
+        Literal["min", "saddle", "max"],
+        one_of("min", "saddle", "max", minimum="min", sad="saddle", maximum="max"),
+    ]
+
+
+@dataclass(frozen=True, config=CONFIG)
+class Delay(Record):
+    """t(to) - t(from) in days, with a Gaussian error `sigma` or hard limits of +-`within`."""
+
+    from_: Annotated[Name, Field(validation_alias="from", serialization_alias="from")]
+    to: Name
+    days: Annotated[Number, Field(ge=-1e6, le=1e6)]
+    sigma: _Uncertainty | None = None
+    within: _Uncertainty | None = None
+
+    def __post_init__(self) -> None:
+        if (self.sigma is None) == (self.within is None):
+            raise ValueError("give either sigma (a Gaussian error) or within (hard limits)")
+
+
+@dataclass(frozen=True, config=CONFIG)
+class Perturber(Record):
+    """A point mass or isothermal sphere in the lens plane; `theta_E` is for the first source."""
+
+    kind: Annotated[Literal["point", "sis"], one_of("point", "sis")]
+    x: _Offset
+    y: _Offset
+    theta_E: Annotated[tuple[_EinsteinRadius, _EinsteinRadius], *RANGE]
+    name: Name | None = None
+
+
+_Images = Annotated[tuple[Image, ...], Field(max_length=20)]
+_Delays = Annotated[tuple[Delay, ...], Field(max_length=190), MAY_BE_BLANK]
+
+
+@dataclass(frozen=True, config=CONFIG)
+class Source(Record):
+    """One source's images, in order of arrival, and the delays between them."""
+
+    z_source: _Redshift
+    images: _Images
+    delays: _Delays = ()
+    name: Name | None = None
+
+    def __post_init__(self) -> None:
+        _check_images(self.images)
+        _check_delays(self.images, self.delays)
+
+    def ends(self, delay: Delay) -> tuple[int, int]:
+        """The places in `images` of the delay's `from` and `to`."""
+        return _find(self.images, delay.from_), _find(self.images, delay.to)
+
+
+@dataclass(frozen=True, config=CONFIG, kw_only=True)
+class Lens(Record):
+    """Everything in a lens file."""
+
+    key_advice: ClassVar[dict[str, str]] = {
+        **{key.lower(): "belongs in the model block" for key in field_keys(Settings)},
+        **dict.fromkeys(
+            ("position_sigma", "kappa_ext", "kinematics", "imaging"),
+            "is not supported yet, and would have no effect; remove it",
+        ),
+    }
+
+    name: Name = "lens"
+    z_lens: _Redshift
+    z_source: _Redshift
+    images: _Images
+    delays: _Delays = ()
+    perturbers: Annotated[tuple[Perturber, ...], Field(max_length=200), MAY_BE_BLANK] = ()
+    more_sources: Annotated[tuple[Source, ...], Field(max_length=100), MAY_BE_BLANK] = ()
+    model: Annotated[Settings, BeforeValidator(lambda block: block or {})] = Field(
+        default_factory=Settings
+    )
+
+    def __post_init__(self) -> None:
+        _check_images(self.images)
+        _check_delays(self.images, self.delays)
+        for index, source in enumerate(self.sources):
+            at: tuple[Any, ...] = ("more_sources", index - 1) if index else ()
+            if source.z_source <= self.z_lens:
+                cause = f"must be above z_lens, {self.z_lens:g} (found {source.z_source:g})"
+                raise FieldError(*at, "z_source", cause=f"{cause}; are the two swapped?")
+            for image, (place, body) in itertools.product(
+                source.images, enumerate(self.perturbers)
+            ):
+                if math.hypot(image.x - body.x, image.y - body.y) < SAME_PLACE:
+                    cause = f"lies on image {image.name}; check its x and y"
+                    raise FieldError("perturbers", place, cause=cause)
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        """The first source, then `more_sources`."""
+        return Source(self.z_source, self.images, self.delays), *self.more_sources
+
+    @property
+    def all_delays(self) -> list[Delay]:
+        return [delay for source in self.sources for delay in source.delays]
+
+    def with_settings(self, **changes: Any) -> "Lens":
+        return dataclasses.replace(self, model=self.model.updated(**changes))
+
+    def with_source(self, index: int, **changes: Any) -> "Lens":
+        """A copy in which these fields of `sources[index]` are changed."""
+        if index == 0:
+            return dataclasses.replace(self, **changes)
+        more = list(self.more_sources)
+        more[index - 1] = dataclasses.replace(more[index - 1], **changes)
+        return dataclasses.replace(self, more_sources=tuple(more))
+
+
+def _check_images(images: tuple[Image, ...]) -> None:
+    if len(images) < 2:
+        raise FieldError("images", cause=f"at least two are needed (found {len(images)})")
+    for (_, other), (place, second) in itertools.combinations(enumerate(images), 2):
+        if other.name == second.name:
+            raise FieldError(
+                "images", place, "name", cause=f"{other.name} is used twice; rename one"
+            )
+        if math.hypot(other.x - second.x, other.y - second.y) < SAME_PLACE:
+            cause = f"{other.name} and {second.name} are at the same place; check their x and y"
+            raise FieldError("images", place, cause=cause)
+
+
+def _check_delays(images: tuple[Image, ...], delays: tuple[Delay, ...]) -> None:
+    pairs = set()
+    for place, delay in enumerate(delays):
+        for key, name in (("from", delay.from_), ("to", delay.to)):
+            if _find(images, name) < 0:
+                advice = suggestion(name, (image.name for image in images))
+                raise FieldError("delays", place, key, cause=f"no image is named {name}; {advice}")
+        pair = frozenset((_find(images, delay.from_), _find(images, delay.to)))
+        if len(pair) == 1:
+            raise FieldError("delays", place, cause=f"from and to are both {delay.to}; change one")
+        if pair in pairs:
+            cause = f"{delay.from_} and {delay.to} have a delay already; keep one"
+            raise FieldError("delays", place, cause=cause)
+        pairs.add(pair)
+
+
+def _find(images: tuple[Image, ...], name: str) -> int:
+    """The place of the one image with this name, in another letter case if need be; else -1."""
+    exact = [place for place, image in enumerate(images) if image.name == name]
+    loose = [place for place, image in enumerate(images) if image.name.lower() == name.lower()]
+    found = exact or loose
+    return found[0] if len(found) == 1 else -1

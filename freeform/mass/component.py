@@ -1,0 +1,32 @@
+"""The interface that every kind of mass offers."""
+
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from freeform.arrays import Floats
+
+
+class Component(Protocol):
+    """Each method takes points in arcsec and returns a matrix whose last axis runs over shapes.
+
+    Multiplying it by the shapes' strengths gives the field at those points.
+    """
+
+    def potential(self, x: ArrayLike, y: ArrayLike) -> Floats:
+        """psi in arcsec^2, shaped (*points, shape)."""
+
+    def deflection(self, x: ArrayLike, y: ArrayLike) -> Floats:
+        """psi_x and psi_y in arcsec, shaped (2, *points, shape)."""
+
+    def hessian(self, x: ArrayLike, y: ArrayLike) -> Floats:
+        """psi_xx, psi_yy and psi_xy, shaped (3, *points, shape)."""
+
+
+def offsets(
+    x: ArrayLike, y: ArrayLike, centre_x: ArrayLike, centre_y: ArrayLike
+) -> tuple[Floats, Floats]:
+    """Each point's offset from each centre, shaped (*points, centre)."""
+    x, y = np.broadcast_arrays(np.asarray(x, dtype=float), np.asarray(y, dtype=float))
+    return np.subtract.outer(x, centre_x), np.subtract.outer(y, centre_y)

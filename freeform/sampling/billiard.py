@@ -1,0 +1,106 @@
+"""Lay a rounded polytope out for the compiled walk, and run one chain on it."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+from scipy import sparse
+
+from freeform.arrays import Floats, Sparse, scale_rows
+from freeform.sampling import kernels
+from freeform.sampling.polytope import NormalRatios
+from freeform.sampling.rounding import Rounding
+
+_DURATION = 3.0
+"""A flight's mean duration; in unit time, each coordinate moves about one standard deviation."""
+_FLIGHTS = 2
+"""Flights per move. One fresh velocity cannot bring a skewed variable back from its tail."""
+_FAR = 4.5
+"""Walls more standard deviations away than this are checked only at the end of a move."""
+_LEGS = 4
+"""How often a flight slices the weight afresh; once is too slow far out in its tail."""
+_BLOCK = 64
+"""Walls are padded to a multiple of this, so that the SIMD loops have no scalar remainder."""
+
+
+class Table:
+    """What every chain shares, read-only.
+
+    The rows are, in order: near walls, padding, the weight's numerators and denominator, more
+    padding, and far walls. The Gram matrix covers all but the last.
+    """
+
+    def __init__(
+        self, A: Sparse, b: Floats, weight: NormalRatios | None, rounding: Rounding
+    ) -> None:
+        self.centre, self.axes = rounding.centre, np.ascontiguousarray(rounding.axes)
+        normals = A @ self.axes
+        lengths = np.sqrt(np.einsum("ij,ij->i", normals, normals))
+        A, b = scale_rows(A, 1 / lengths), b / lengths
+        distance = b - A @ self.centre
+        self.walls = min(_round_up((distance < _FAR).sum() + 1, _BLOCK), _round_up(b.size, _BLOCK))
+        near, far = np.split(np.argsort(distance, kind="stable"), [self.walls])
+        near.sort()
+
+        weight = weight or NormalRatios(np.empty((0, A.shape[1])), ())
+        self.ratios = weight.constants.size - 1
+        tracked = self.walls + _round_up(self.ratios + 1, 16)
+        gaps = self.walls - near.size, tracked - self.walls - self.ratios - 1
+        padding = [sparse.csr_array((gap, A.shape[1])) for gap in gaps]
+        self.A = sparse.vstack([A[near], padding[0], -weight.terms, padding[1], A[far]], "csr")
+        self.b = np.concatenate(
+            [b[near], np.ones(gaps[0]), weight.constants, np.ones(gaps[1]), b[far]]
+        )
+        # Unsigned indices spare numba its check for negative ones.
+        self.indices = self.A.indices.astype(np.uint32), self.A.indptr.astype(np.uint32)
+        self.normals = (self.A[:tracked] @ self.axes).astype(np.float32)
+        self.gram = _aligned((tracked, tracked), np.float32)
+        np.matmul(self.normals, self.normals.T, out=self.gram)
+
+
+class Chain:
+    """One ball, with its own random numbers."""
+
+    def __init__(self, table: Table, seed: np.random.SeedSequence) -> None:
+        self._table = table
+        self._random = np.random.default_rng(seed)
+        slack = table.b - table.A @ table.centre
+        self._state = np.zeros(table.axes.shape[1]), table.centre.copy(), slack
+        self._scratch = _aligned((4, len(table.gram)), np.float32), _aligned((table.walls,), "i4")
+        self.variables = table.centre.size
+        self.batch = int(np.clip(5e7 // table.normals.size, 8, 128))
+        """How many moves take a small fraction of a second."""
+
+    def advance(self, count: int, thinning: int) -> Floats:
+        """`count` points, `thinning` moves apart."""
+        table = self._table
+        variables, dimension = table.axes.shape
+        flights = count * thinning * _FLIGHTS
+        velocities = self._random.standard_normal((flights, dimension), dtype=np.float32)
+        durations = _DURATION * self._random.uniform(0.5, 1.5, flights)
+        legs = _LEGS if table.ratios else 1
+        depths = self._random.standard_exponential((flights, legs, table.ratios))
+        draws = np.empty((count * thinning, variables))
+        kernels.walk(
+            (table.gram, table.normals, table.axes, table.centre),
+            (table.A.data, *table.indices, table.b),
+            self._state,
+            self._scratch,
+            (velocities, velocities @ table.normals.T, durations, depths),
+            100 * dimension + 1000,
+            draws,
+        )
+        return draws[thinning - 1 :: thinning]
+
+
+def _round_up(count: int, multiple: int) -> int:
+    return -(-int(count) // multiple) * multiple
+
+
+def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)

@@ -1,0 +1,186 @@
+"""The billiard walk's inner loops (Gryazina & Polyak 2014), compiled by numba.
+
+A ball is tracked by its slack to each wall and the rate at which it closes on it. A reflection
+changes the rates by one row of the walls' Gram matrix, so it costs O(rows), in float32 SIMD.
+"""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event
+
+from freeform.arrays import Floats, Integers
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class _CompileNotice(event.Listener):
+    """Explains the first run's delay. numba sends this event only when its cache cannot serve."""
+
+    def on_start(self, compiling: event.Event) -> None:
+        if compiling.data["dispatcher"] is walk:
+            logging.getLogger("freeform").warning(
+                "Compiling the sampler for this machine. Only the first run has this wait."
+            )
+
+    def on_end(self, compiling: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
+
+
+def _compiled(function: _Function) -> _Function:
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": True}
+    try:
+        return cast(_Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No folder is writable, as on some cluster nodes.
+        return cast(_Function, numba.njit(**options)(function))
+
+
+@_compiled
+def _move_and_aim(
+    slack: Floats, rate: Floats, urgency: Integers, time: Any, kick: Any, gram_row: Floats
+) -> Any:
+    """Move for `time`, reflect, and return the wall that the ball will meet first."""
+    # Positive floats sort as their bits do, and an integer maximum vectorises where argmax cannot.
+    most = np.int32(0)
+    for i in range(urgency.size):
+        new_slack = max(slack[i] - time * rate[i], np.float32(1e-12))
+        new_rate = rate[i] - kick * gram_row[i]
+        slack[i], rate[i] = new_slack, new_rate
+        bits = np.float32(new_rate / new_slack).view(np.int32)
+        urgency[i] = bits
+        most = max(most, bits)
+    wall = np.int32(0)
+    for i in range(urgency.size):
+        wall = max(wall, np.int32(i) if urgency[i] == most else np.int32(0))
+    return wall
+
+
+@_compiled
+def _fly(
+    gram: Floats,
+    work: Floats,
+    urgency: Integers,
+    duration: float,
+    depths: Floats,
+    impulse: Floats,
+    patience: int,
+) -> bool:
+    """Follow one flight, and say whether it ended within `patience` reflections.
+
+    The ball ends at start + duration * velocity - impulse @ normals.
+
+    The weight's numerators and denominator ride behind the walls as further slacks. On each leg of
+    the flight, one row of `depths` slices the weight: |numerator| <= width * denominator.
+    """
+    slack, rate, blend, width = work[0], work[1], work[2], work[3]
+    legs, ratios = depths.shape
+    first = urgency.size
+    divisor = first + ratios
+    reflections = 0
+    for leg in range(legs):
+        for j in range(ratios):
+            width[j] = np.sqrt((slack[first + j] / slack[divisor]) ** 2 + 2 * depths[leg, j])
+        left, later = duration / legs, duration * (legs - 1 - leg) / legs
+        time, kick, row = 0.0, 0.0, gram[0]
+        while True:
+            wall = _move_and_aim(slack, rate, urgency, np.float32(time), np.float32(kick), row)
+            for i in range(first, divisor + 1):
+                slack[i] -= time * rate[i]
+                rate[i] -= kick * row[i]
+            if left == 0:
+                break
+            time = slack[wall] / rate[wall] if rate[wall] > 0 else left
+            side, closing = 0.0, 0.0
+            for j in range(ratios):
+                for sign in (-1.0, 1.0):
+                    speed = width[j] * rate[divisor] + sign * rate[first + j]
+                    gap = max(width[j] * slack[divisor] + sign * slack[first + j], 0.0)
+                    if gap < time * speed:
+                        time, wall, side, closing = gap / speed, first + j, sign, speed
+            if time >= left:
+                time, kick, left = left, 0.0, 0.0
+                continue
+            left -= time
+            reflections += 1
+            if reflections > patience:
+                return False
+            if side == 0:
+                kick, row = 2.0 * rate[wall], gram[wall]
+                impulse[wall] += kick * (left + later)
+            else:
+                opening = width[wall - first]
+                for i in range(blend.size):
+                    blend[i] = opening * gram[divisor, i] + np.float32(side) * gram[wall, i]
+                kick, row = 2 * closing / (opening * blend[divisor] + side * blend[wall]), blend
+                impulse[wall] += kick * side * (left + later)
+                impulse[divisor] += kick * opening * (left + later)
+    return True
+
+
+@_compiled
+def walk(
+    geometry: tuple[Floats, Floats, Floats, Floats],
+    rows: tuple[Floats, Integers, Integers, Floats],
+    state: tuple[Floats, Floats, Floats],
+    scratch: tuple[Floats, Integers],
+    flight_plan: tuple[Floats, Floats, Floats, Floats],
+    patience: int,
+    draws: Floats,
+) -> None:
+    """Share the flights out evenly among the rows of `draws`, and store each move's end there.
+
+    Each end point is rebuilt and checked against every row in float64. If it fails, the ball stays
+    put, which keeps the walk exact whatever float32 did on the way.
+    """
+    gram, normals, axes, centre = geometry
+    entries, columns, starts, limits = rows
+    y, x, slack = state
+    work, urgency = scratch
+    velocities, rates, durations, depths = flight_plan
+    new_y, new_x, new_slack = np.empty(y.size), np.empty(x.size), np.empty(slack.size)
+    impulse, deflection = np.empty(len(gram)), np.empty(y.size, np.float32)
+    flights = durations.size // len(draws)
+    for move in range(len(draws)):
+        for i in range(len(gram)):
+            work[0, i], impulse[i] = slack[i], 0.0
+        for j in range(y.size):
+            new_y[j], deflection[j] = y[j], 0.0
+        inside = True
+        for flight in range(move * flights, (move + 1) * flights):
+            duration = durations[flight]
+            for i in range(len(gram)):
+                work[1, i] = rates[flight, i]
+            for j in range(y.size):
+                new_y[j] += duration * velocities[flight, j]
+            inside &= _fly(gram, work, urgency, duration, depths[flight], impulse, patience)
+        for i in range(len(gram)):
+            push = np.float32(impulse[i])
+            if push != 0:
+                for j in range(y.size):
+                    deflection[j] += push * normals[i, j]
+        for j in range(y.size):
+            new_y[j] -= deflection[j]
+        for i in range(x.size):
+            offset = 0.0
+            for j in range(y.size):
+                offset += axes[i, j] * new_y[j]
+            new_x[i] = centre[i] + offset
+        for i in range(slack.size):
+            used = 0.0
+            for k in range(starts[i], starts[i + 1]):
+                used += entries[k] * new_x[columns[k]]
+            new_slack[i] = limits[i] - used
+            is_numerator = urgency.size <= i < urgency.size + depths.shape[2]
+            inside &= new_slack[i] > 0 or is_numerator
+        if inside:
+            for old, new in ((y, new_y), (x, new_x), (slack, new_slack)):
+                for i in range(old.size):
+                    old[i] = new[i]
+        for i in range(x.size):
+            draws[move, i] = x[i]

@@ -1,0 +1,90 @@
+"""What the sampler is given: a polytope, and optionally a weight on it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from freeform.arrays import Floats, MatrixLike, Sparse, as_sparse
+
+
+class PolytopeError(ValueError):
+    """The polytope has no distribution to draw from."""
+
+
+class EmptyPolytopeError(PolytopeError):
+    """No point meets every row with room to spare."""
+
+
+class UnboundedPolytopeError(PolytopeError):
+    """The polytope reaches to infinity."""
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Polytope:
+    """The points x with A x <= b and A_eq x = b_eq. The matrices may be dense or sparse."""
+
+    A: Sparse
+    b: Floats
+    A_eq: Sparse
+    b_eq: Floats
+
+    def __init__(
+        self,
+        A: MatrixLike,
+        b: ArrayLike,
+        A_eq: MatrixLike | None = None,
+        b_eq: ArrayLike | None = None,
+    ) -> None:
+        A, b = _checked_rows("A", A, "b", b)
+        if (A_eq is None) != (b_eq is None):
+            raise ValueError("give both A_eq and b_eq, or neither")
+        if A_eq is None or b_eq is None or np.size(b_eq) == np.shape(A_eq)[0] == 0:
+            A_eq, b_eq = np.empty((0, A.shape[1])), ()
+        A_eq, b_eq = _checked_rows("A_eq", A_eq, "b_eq", b_eq)
+        if A_eq.shape[1] != A.shape[1]:
+            raise ValueError(f"A has {A.shape[1]} columns, but A_eq has {A_eq.shape[1]}")
+        self.__dict__.update(A=A, b=b, A_eq=A_eq, b_eq=b_eq)
+
+    @property
+    def variables(self) -> int:
+        return int(self.A.shape[1])
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class NormalRatios:
+    """The weight exp(-|z|^2 / 2), where z = (rows x + offsets) / (divisor x + divisor_offset).
+
+    The denominator must be positive throughout the polytope. By default it is 1, which makes the
+    weight a Gaussian. It suits a few measurements; each row adds to the cost of every reflection.
+    """
+
+    terms: Sparse
+    """The numerators' rows, then the denominator's."""
+    constants: Floats
+
+    def __init__(
+        self,
+        rows: MatrixLike,
+        offsets: ArrayLike,
+        divisor: ArrayLike | None = None,
+        divisor_offset: float = 1.0,
+    ) -> None:
+        rows, offsets = _checked_rows("rows", rows, "offsets", offsets)
+        last = np.zeros(rows.shape[1]) if divisor is None else np.asarray(divisor)
+        terms = as_sparse(np.vstack([rows.toarray(), last]))
+        self.__dict__.update(terms=terms, constants=np.append(offsets, divisor_offset))
+
+
+def _checked_rows(
+    matrix_name: str, matrix: MatrixLike, vector_name: str, vector: ArrayLike
+) -> tuple[Sparse, Floats]:
+    rows, values = as_sparse(matrix), np.array(vector, dtype=float).ravel()
+    if rows.shape[0] != values.size:
+        raise ValueError(
+            f"{matrix_name} has {rows.shape[0]} rows, but {vector_name} has {values.size} values"
+        )
+    for name, numbers in ((matrix_name, rows.data), (vector_name, values)):
+        if not np.isfinite(numbers).all():
+            raise ValueError(f"{name} holds a NaN or an infinity")
+    return rows, values

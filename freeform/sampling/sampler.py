@@ -1,0 +1,155 @@
+"""Run chains on a polytope until their draws are nearly independent."""
+
+import functools
+import os
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+from tqdm import tqdm
+
+from freeform.arrays import Floats
+from freeform.sampling.diagnostics import diagnose
+from freeform.sampling.polytope import EmptyPolytopeError, NormalRatios, Polytope
+from freeform.sampling.reduction import reduce
+from freeform.sampling.rounding import NoCentreError, find_centre, round_polytope
+
+if TYPE_CHECKING:
+    from freeform.sampling.billiard import Chain
+
+ESS_SHARE = 0.6
+"""Every variable's effective sample size must reach this share of the draws."""
+MAX_RHAT = 1.02
+
+_WARM_UP = 6
+# With fewer draws than these, the diagnostics are too noisy to judge a run by.
+_FEWEST_IN_ALL = 1000
+_FEWEST_PER_CHAIN = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Draws, shaped (chain, draw, variable), and each variable's bulk ESS and R-hat."""
+
+    draws: Floats
+    ess: Floats
+    rhat: Floats
+    thinning: int = 1
+    """Moves between one draw and the next."""
+    converged: bool = True
+
+    @property
+    def ess_min(self) -> float:
+        return float(self.ess.min())
+
+    @property
+    def rhat_max(self) -> float:
+        return float(self.rhat.max())
+
+
+def sample(
+    polytope: Polytope,
+    draws: int = 1000,
+    chains: int = 4,
+    seed: int | None = None,
+    *,
+    weight: NormalRatios | None = None,
+    threads: int | None = None,
+    max_thinning: int = 64,
+    progress: bool = False,
+) -> Samples:
+    """Make `draws` draws in each chain, uniform on the polytope or in proportion to `weight`.
+
+    The thinning doubles until the draws are nearly independent; if `max_thinning` is not enough,
+    the result has `converged` false. The draws depend on the seed, never on `threads` (default:
+    all cores). `progress` shows a bar if standard error is a terminal.
+
+    Raises EmptyPolytopeError or UnboundedPolytopeError.
+    """
+    counts = {"draws": draws, "chains": chains, "threads": threads, "max_thinning": max_thinning}
+    for name, count in counts.items():
+        if count is not None and count < 1:
+            raise ValueError(f"{name} must be at least 1, not {count}")
+    bar = tqdm(
+        desc="Finding the centre",
+        bar_format="{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}",
+        total=1,
+        leave=False,
+        disable=None if progress else True,
+    )
+    with one_blas_thread(), bar, ThreadPoolExecutor(threads or _cores()) as pool:
+        reduced = reduce(polytope)
+        if reduced.basis.shape[1] == 0:
+            point = np.tile(reduced.origin, (chains, draws, 1))
+            ones = np.ones(polytope.variables)
+            return Samples(point, chains * draws * ones, ones)
+        try:
+            rounding = round_polytope(reduced, weight)
+        except NoCentreError:
+            from freeform.sampling.feasibility import explain
+
+            raise explain(reduced) from None
+
+        from freeform.sampling.billiard import Chain, Table
+
+        table = Table(polytope.A[reduced.rows], polytope.b[reduced.rows], weight, rounding)
+        walkers = [Chain(table, child) for child in np.random.SeedSequence(seed).spawn(chains)]
+        return _run(walkers, draws, max_thinning, pool, bar)
+
+
+def has_centre(polytope: Polytope) -> bool:
+    """Whether `sample` would accept the polytope; much quicker than sampling it."""
+    try:
+        with one_blas_thread():
+            find_centre(reduce(polytope))
+    except (EmptyPolytopeError, NoCentreError):
+        return False
+    return True
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """BLAS rounds differently on more threads, and the walk would amplify the last bit."""
+    return _blas().limit(limits=1)
+
+
+@functools.cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _run(
+    chains: "list[Chain]", draws: int, max_thinning: int, pool: Executor, bar: "tqdm[Any]"
+) -> Samples:
+    length = _WARM_UP + max(draws, _FEWEST_PER_CHAIN, -(-_FEWEST_IN_ALL // len(chains)))
+    stored = np.empty((len(chains), length, chains[0].variables))
+    filled, thinning = 0, 1
+    while True:
+        bar.set_description_str("Sampling" if thinning == 1 else f"Sampling, 1 in {thinning} kept")
+        bar.reset(length - filled)
+        # Short batches keep the bar moving and let Ctrl-C through.
+        batch = max(1, chains[0].batch // thinning)
+        for start in range(filled, length, batch):
+            count = min(batch, length - start)
+            jobs = [pool.submit(chain.advance, count, thinning) for chain in chains]
+            stored[:, start : start + count] = [job.result() for job in jobs]
+            bar.update(count)
+        run = stored[:, _WARM_UP:]
+        ess, rhat = diagnose(run)
+        moved = np.ptp(run, axis=1).any(axis=1).all()
+        enough = ess.min() >= ESS_SHARE * len(chains) * run.shape[1]
+        converged = bool(moved and enough and rhat.max() <= MAX_RHAT)
+        if converged or 2 * thinning > max_thinning:
+            break
+        filled, thinning = length // 2, 2 * thinning
+        stored[:, :filled] = stored[:, 1::2]
+    if draws < run.shape[1]:
+        run = run[:, np.linspace(0, run.shape[1] - 1, draws).astype(int)]
+        ess = np.minimum(ess, len(chains) * draws)
+    return Samples(run, ess, rhat, thinning, converged)
