@@ -1,11 +1,12 @@
 """The entry point, and the exit status of each outcome."""
 
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
 
-from freeform_cli import status
+from . import status
 
 
 def run() -> None:
@@ -13,6 +14,8 @@ def run() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # Imports make many lasting objects; combing through them costs a fifth of a short run.
     gc.set_threshold(500_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     outcome = main()
     gc.freeze()
     sys.exit(outcome)
@@ -30,7 +33,8 @@ def _dispatch(arguments: Sequence[str] | None) -> int:
     import argparse
 
     import freeform
-    from freeform_cli import model
+
+    from . import model
 
     parser = argparse.ArgumentParser(prog="freeform", description=freeform.__doc__)
     parser.add_argument("--version", action="version", version=f"freeform {freeform.__version__}")
@@ -39,5 +43,4 @@ def _dispatch(arguments: Sequence[str] | None) -> int:
     try:
         return int(options.command(options))
     except freeform.FreeformError as error:
-        print(error, file=sys.stderr)
-        return status.NO_MODEL if isinstance(error, freeform.NoModelError) else status.BAD_INPUT
+        return status.report(error)

@@ -9,7 +9,8 @@ from typing import Any
 
 import freeform
 from freeform.formats.output import check_writable
-from freeform_cli import settings, status
+
+from . import settings, status
 
 
 def register(commands: Any) -> None:
@@ -35,8 +36,7 @@ def run(options: argparse.Namespace) -> int:
         changes = settings.given(options)
         ensemble = freeform.model(lens, threads=options.threads, progress=True, **changes)
     except freeform.FreeformError as error:
-        print(f"{options.lens}: ", end="", file=sys.stderr)
-        raise error
+        return status.report(error, about=options.lens)
     ensemble.save(output)
     summary = ensemble.summary() | {"output": output}
     print(json.dumps(summary) if options.json else _readable(summary, ensemble))

@@ -17,6 +17,7 @@ _SWITCHES = {
     "monotonic",
     "elongation",
     "arrival_order",
+    "missing_images",
 }
 _FIELDS = typing.cast(Any, Settings).__pydantic_fields__
 

@@ -22,11 +22,12 @@ from freeform.schema import (
 )
 from freeform.settings import Settings
 
+MAX_IN_ALL = 200
 SAME_PLACE = 1e-4
 """Points closer than this, in arcsec, count as one."""
 
 _Offset = Annotated[Number, Field(ge=-1000, le=1000)]
-_Redshift = Annotated[Number, Field(gt=0, le=1100)]
+_Redshift = Annotated[Number, Field(ge=1e-3, le=1100)]
 _Uncertainty = Annotated[Number, Field(ge=1e-6, le=1e6)]
 _EinsteinRadius = Annotated[Number, Field(ge=0, le=1000)]
 
@@ -118,6 +119,10 @@ class Lens(Record):
     def __post_init__(self) -> None:
         _check_images(self.images)
         _check_delays(self.images, self.delays)
+        images = sum(len(source.images) for source in self.sources)
+        if max(images, len(self.all_delays)) > MAX_IN_ALL:
+            cause = f"the limit is {MAX_IN_ALL} images and {MAX_IN_ALL} delays in all"
+            raise FieldError("more_sources", cause=cause)
         for index, source in enumerate(self.sources):
             at: tuple[Any, ...] = ("more_sources", index - 1) if index else ()
             if source.z_source <= self.z_lens:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import numbers
 import re
 import reprlib
 from collections.abc import Callable, Iterable, Mapping
@@ -95,7 +96,7 @@ def _printable(text: str) -> str:
 
 
 def _pair(value: Any) -> Any:
-    if isinstance(value, str | int | float):
+    if isinstance(value, str | numbers.Real):
         return value, value
     if not hasattr(value, "__len__") or len(value) != 2:
         raise ValueError("must be one number, or two as [low, high]")
@@ -130,7 +131,7 @@ def build(
     try:
         return pydantic.TypeAdapter(record).validate_python(data)
     except pydantic.ValidationError as error:
-        faults = [_describe(fault) for fault in error.errors() if fault["type"] != "too_short"]
+        faults = [_describe(fault) for fault in error.errors()]
     lines = [place(at) + (f"{spell(at)}: " if at else "") + cause for at, cause in faults]
     raise InputError("\n".join(list(dict.fromkeys(lines))[:_MOST_FAULTS_SHOWN]))
 

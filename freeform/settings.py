@@ -56,53 +56,64 @@ class EnclosedMass(Record):
 class Settings(Record):
     """Every choice that shapes an ensemble. A prior that is off holds None."""
 
-    rp: int = Field(8, ge=2, le=MAX_RP, description="the grid's radius, in tiles")
-    sp: int = Field(1, ge=1, le=MAX_SP, description="split the central tile SP x SP")
-    tile: _Arcsec | None = Field(None, description="a tile's side in arcsec, in place of radius")
+    rp: int = Field(default=8, ge=2, le=MAX_RP, description="the grid's radius, in tiles")
+    sp: int = Field(default=1, ge=1, le=MAX_SP, description="split the central tile SP x SP")
+    tile: _Arcsec | None = Field(
+        default=None, description="a tile's side in arcsec, in place of radius"
+    )
     radius: _Arcsec | None = Field(
-        None, description="the map's radius in arcsec (default: 1.2 times the outermost image's)"
+        default=None,
+        description="the map's radius in arcsec (default: 1.2 times the outermost image's)",
     )
     prior: Annotated[Literal["uniform", "smooth"], one_of("uniform", "smooth")] = Field(
-        "uniform", description="the weight on models; only uniform is available"
+        default="uniform", description="the weight on models; only uniform is available"
     )
     H0: Annotated[tuple[_H0, _H0], *RANGE] = Field(
-        (20.0, 200.0), description="H0's range in km/s/Mpc, or one number to fix it"
+        default=(20.0, 200.0), description="H0's range in km/s/Mpc, or one number to fix it"
     )
-    Om: Number = Field(0.27, ge=0, le=1, description="the matter density of a flat universe")
+    Om: Number = Field(
+        default=0.27, ge=0, le=1, description="the matter density of a flat universe"
+    )
     shear: Annotated[Number, Field(ge=0, le=1), _switch(0.1, off=0)] = Field(
-        0.1, description="the limit on each component of the external shear; 0 for none"
+        default=0.1, description="the limit on each component of the external shear; 0 for none"
     )
     symmetric: bool | None = Field(
-        None, description="make the tiles point-symmetric (default: true for a double)"
+        default=None, description="make the tiles point-symmetric (default: true for a double)"
     )
     positivity: Annotated[Annotated[Number, Field(ge=0, le=10)] | None, _switch(0)] = Field(
-        0.0, description="the least kappa that a tile may have"
+        default=0.0, description="the least kappa that a tile may have"
     )
     neighbour: Annotated[Annotated[Number, Field(gt=1, le=1e3)] | None, _switch(2)] = Field(
-        2.0, description="the most that a tile may be, over the mean of its neighbours"
+        default=2.0, description="the most that a tile may be, over the mean of its neighbours"
     )
     gradient: Annotated[Annotated[Number, Field(gt=0, le=90)] | None, _switch(45)] = Field(
-        45.0, description="how many degrees the density gradient may point from the centre"
+        default=45.0, description="how many degrees the density gradient may point from the centre"
     )
     monotonic: Annotated[Annotated[Number, Field(gt=0, le=1e3)] | None, _switch(1)] = Field(
-        1.0, description="the most that a ring's mean may be, over that of the ring inside it"
+        default=1.0,
+        description="the most that a ring's mean may be, over that of the ring inside it",
     )
     elongation: Annotated[Annotated[Number, Field(gt=1, le=1e6)] | None, _switch(10)] = Field(
-        10.0, description="the limit on an image's axis ratio"
+        default=10.0, description="the limit on an image's axis ratio"
     )
-    arrival_order: bool = Field(True, description="the images arrive in the order listed")
+    arrival_order: bool = Field(default=True, description="the images arrive in the order listed")
+    missing_images: bool = Field(
+        default=False, description="bright images are left out, so the parities need not add up"
+    )
     steepness: Annotated[Limits | None, _switch(True)] = Field(
-        None, description="limits LOW HIGH on -dln(kappa)/dln(r); null leaves an end open"
+        default=None, description="limits LOW HIGH on -dln(kappa)/dln(r); null leaves an end open"
     )
     enclosed_mass: Annotated[tuple[EnclosedMass, ...], MAY_BE_BLANK] = Field(
-        (), max_length=100, description="limits such as '[{radius: 1, mean_kappa: [0.9, 1.1]}]'"
+        default=(),
+        max_length=100,
+        description="limits such as '[{radius: 1, mean_kappa: [0.9, 1.1]}]'",
     )
-    models: int = Field(1000, ge=1, le=MAX_MODELS, description="how many models to draw")
+    models: int = Field(default=1000, ge=1, le=MAX_MODELS, description="how many models to draw")
     chains: Annotated[int, Field(ge=1, le=256)] | None = Field(
-        None, description="how many chains share the models (default: 4, or a near divisor)"
+        default=None, description="how many chains share the models (default: 4, or a near divisor)"
     )
     seed: Annotated[int, Field(ge=0, lt=2**63)] | None = Field(
-        None, description="the random seed (default: a new one, stored in the result)"
+        default=None, description="the random seed (default: a new one, stored in the result)"
     )
 
     def __post_init__(self) -> None:

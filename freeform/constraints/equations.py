@@ -59,11 +59,12 @@ class ImageEquations:
     def elongations(self, limit: float) -> Iterator[Rows]:
         """Parities, with each image's axis ratio within the limit and its axes nearly polar."""
         k = 1 / limit
-        faces = [(-k, 1, 0), (1, -k, 0)]
-        faces += [(*axis, sign) for axis in ((1 - k, 0), (0, 1 - k)) for sign in (-1, 1)]
+        ratios = [(-k, 1, 0), (1, -k, 0)]
+        tilts = [(1 - k, 0, 1), (1 - k, 0, -1), (0, 1 - k, 1), (0, 1 - k, -1)]
+        faces = np.vstack([ratios, tilts])
         for i, image in enumerate(self.source.images):
             name = f"the parity of image {self.names[i]} ({image.parity}, elongation <= {limit:g})"
-            yield self._curvature(name, i, np.array(faces))
+            yield self._curvature(name, i, faces)
 
     def arrival_order(self) -> Iterator[Rows]:
         """No image arrives before the one listed above it."""

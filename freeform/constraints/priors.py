@@ -44,7 +44,7 @@ def monotonic(grid: Grid, factor: float) -> Rows:
 
 
 def steepness(grid: Grid, least: float | None, most: float | None) -> list[Rows]:
-    """Outside the centre, ring means fall at least as fast as r^-least, and no faster than r^-most."""
+    """Outside the centre, ring means fall as r^-s, with s between `least` and `most`."""
     means = grid.ring_means()[1:]
     radii = means @ np.hypot(grid.x, grid.y)
     rows = []

@@ -42,7 +42,9 @@ class Document:
         self._origin = origin
         self._lines: dict[Location, int] = {}
         try:
-            root = yaml.compose(content, yaml.BaseLoader)
+            text = yaml.reader.Reader(content).prefix(len(content)).rstrip("\0")
+            # YAML forbids tabs, and takes a pasted no-break space for a letter.
+            root = yaml.compose(text.expandtabs().replace("\xa0", " "), yaml.BaseLoader)
             self.data = None if root is None else self._plain(root, ())
         except yaml.MarkedYAMLError as error:
             raise InputError(f"{origin}{_syntax_fault(error)}") from None
@@ -91,9 +93,7 @@ def _any_case(location: Location) -> Location:
 def _syntax_fault(error: yaml.MarkedYAMLError) -> str:
     problem = " ".join(filter(None, [error.context, error.problem]))
     advice = "check the brackets, quotes and indentation"
-    if "'\\t'" in problem:
-        advice = "use spaces in place of tabs"
-    elif "mapping values" in problem or "document start" in problem or "simple key" in problem:
+    if "mapping values" in problem or "document start" in problem or "simple key" in problem:
         advice = (
             "every line needs 'key: value', with a space after the colon; start a title line "
             "with #, and quote a name that has a colon"

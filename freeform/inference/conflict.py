@@ -1,30 +1,34 @@
 """When no model fits: name what conflicts, and find single changes that would let models exist."""
 
 import dataclasses
+import logging
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from freeform.constraints import Prior
 from freeform.constraints.equations import image_labels
+from freeform.constraints.topology import parity_conflict
 from freeform.errors import InputError, NoModelError
 from freeform.inference.problem import Problem
 from freeform.lens import Lens
 from freeform.sampling import has_centre
-from freeform.sampling.feasibility import conflict
 from freeform.settings import Settings
 
 _Change: TypeAlias = tuple[str, Lens]
+_TILES_FOR_A_WAIT = 500
 
 
 def diagnose(problem: Problem, user_priors: Sequence[Prior]) -> NoModelError:
-    names = list(dict.fromkeys(rows.name for rows in problem.rows))
-    stacked = sorted(problem.rows, key=lambda rows: rows.is_equality)
-    groups = np.repeat([names.index(r.name) for r in stacked], [r.limit.size for r in stacked])
-    culprits = [names[group] for group in reversed(conflict(problem.polytope, groups))]
+    if len(problem.grid) > _TILES_FOR_A_WAIT:
+        logging.getLogger("freeform").warning("Looking for what conflicts; a low rp is quicker.")
+    parities = parity_conflict(problem.lens)
+    culprits = parities or _conflicting_rows(problem)
 
     def helps(changed: Lens) -> bool:
+        if parity_conflict(changed):
+            return False
         try:
             trial = Problem(changed, user_priors)
         except InputError:  # The user's rows are tied to the old grid.
@@ -38,6 +42,16 @@ def diagnose(problem: Problem, user_priors: Sequence[Prior]) -> NoModelError:
     for ladder in _ladders(problem.lens):
         fixes += next(([text] for text, changed in ladder if helps(changed)), [])
     return NoModelError(culprits, fixes)
+
+
+def _conflicting_rows(problem: Problem) -> list[str]:
+    """Observations are named first."""
+    from freeform.sampling.feasibility import conflict
+
+    names = list(dict.fromkeys(rows.name for rows in problem.rows))
+    stacked = sorted(problem.rows, key=lambda rows: rows.is_equality)
+    groups = np.repeat([names.index(r.name) for r in stacked], [r.limit.size for r in stacked])
+    return [names[group] for group in reversed(conflict(problem.polytope, groups))]
 
 
 def _ladders(lens: Lens) -> Iterator[list[_Change]]:
@@ -74,6 +88,7 @@ def _looser_settings(settings: Settings) -> dict[str, list[Any]]:
         "neighbour": [*above(settings.neighbour, 2, 4), False],
         "monotonic": [True, False],
         "positivity": [0],
+        "missing_images": [True],
     }
 
 
@@ -85,9 +100,14 @@ def _image_changes(lens: Lens, index: int) -> Iterator[_Change]:
     for i, image in enumerate(images):
         spare = {"min": surplus > 0, "saddle": surplus < 0, "max": True}[image.parity]
         if spare:
-            parity = "min" if surplus < 0 else "saddle"
+            parity: Literal["min", "saddle"] = "min" if surplus < 0 else "saddle"
             changed = (*images[:i], dataclasses.replace(image, parity=parity), *images[i + 1 :])
             yield f"image {names[i]} as a {parity}", lens.with_source(index, images=changed)
+    if len(images) > 2:
+        yield (
+            f"the images in reverse order, {names[-1]} first",
+            lens.with_source(index, images=images[::-1]),
+        )
     for i in range(len(images) - 1):
         first, second = images[i : i + 2]
         swapped = (*images[:i], second, first, *images[i + 2 :])

@@ -9,6 +9,7 @@ from freeform.mass import Grid
 
 _MAP_OVER_IMAGES = 1.2
 _USUAL_CHAINS = 4
+_MAX_TILE_VALUES = 10**8
 
 
 def resolve(lens: Lens) -> Lens:
@@ -34,12 +35,15 @@ def resolve(lens: Lens) -> Lens:
     lens = lens.with_settings(
         **{key: value for key, value in defaults.items() if getattr(settings, key) is None}
     )
-    radius = Grid.of(lens.model).radius
-    if radius <= reach:
+    grid = Grid.of(lens.model)
+    if settings.models * len(grid) > _MAX_TILE_VALUES:
+        most = _MAX_TILE_VALUES // len(grid)
+        raise InputError(f"models: the limit is {most} with {len(grid)} tiles; ask for fewer")
+    if grid.radius <= reach:
         key = "radius" if settings.tile is None else "tile"
         raise InputError(
-            f"{key}: at rp {settings.rp} the map ends at {radius:.3g} arcsec, but an image lies at "
-            f"{reach:.3g}; raise {key}, or leave it out"
+            f"{key}: at rp {settings.rp} the map ends at {grid.radius:.3g} arcsec, but an image "
+            f"lies at {reach:.3g}; raise {key}, or leave it out"
         )
     return lens
 

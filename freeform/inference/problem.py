@@ -143,7 +143,7 @@ class Problem:
         entries, rows, columns, top = [], [], [], 0
         for terms in groups:
             for key, given in terms.items():
-                block = given if isinstance(given, Sparse) else as_sparse(given)
+                block = given if isinstance(given, sparse.csr_array) else as_sparse(given)
                 entries.append(block.data)
                 rows.append(top + np.repeat(np.arange(block.shape[0]), np.diff(block.indptr)))
                 columns.append(self._variable[self._columns[key]][block.indices])

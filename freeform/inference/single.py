@@ -4,20 +4,30 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from freeform.constraints import Prior
+from freeform.constraints import Prior, Rows
+from freeform.constraints.topology import parity_conflict
 from freeform.ensemble import Ensemble
 from freeform.errors import InputError
+from freeform.inference.conflict import diagnose
 from freeform.inference.defaults import resolve
 from freeform.inference.problem import Problem
 from freeform.lens import Lens
-from freeform.sampling import EmptyPolytopeError, UnboundedPolytopeError, sample
+from freeform.sampling import (
+    EmptyPolytopeError,
+    PolytopeError,
+    Samples,
+    UnboundedPolytopeError,
+    sample,
+)
 from freeform.sampling.sampler import one_blas_thread
+
+_MAX_THREADS = 1024
 
 
 def model(
     lens: Lens | Ensemble,
     *,
-    priors: Sequence[Prior] = (),
+    priors: Prior | Sequence[Prior] = (),
     threads: int | None = None,
     progress: bool = False,
     **settings: Any,
@@ -27,38 +37,51 @@ def model(
     `settings` are keys of the lens file's `model` block, and win over it. `priors` adds linear
     priors of your own. Check the result's `converged`. Raises InputError or NoModelError.
     """
+    priors = [priors] if callable(priors) or isinstance(priors, Rows) else list(priors)
     if isinstance(lens, Ensemble):
-        lens, priors = lens.lens, [*lens.priors, *priors]
+        if lens.priors and settings.keys() & {"rp", "sp", "tile", "radius"}:
+            raise InputError("the grid cannot change: this result has priors written for its own")
+        priors, lens = [*lens.priors, *priors], lens.lens
     if not isinstance(lens, Lens):
         raise InputError(f"model needs a Lens, not {type(lens).__name__}; use freeform.read first")
-    if threads is not None and threads < 1:
-        raise InputError(f"threads: must be at least 1 (found {threads})")
+    if threads is not None and not 1 <= threads <= _MAX_THREADS:
+        raise InputError(f"threads: must be from 1 to {_MAX_THREADS} (found {threads})")
     lens = resolve(lens.with_settings(**settings))
-    chains = lens.model.chains or 1
     with one_blas_thread():
         problem = Problem(lens, priors)
-        try:
-            samples = sample(
-                problem.polytope,
-                draws=math.ceil(lens.model.models / chains),
-                chains=chains,
-                seed=lens.model.seed,
-                weight=problem.weight(),
-                threads=threads,
-                progress=progress,
-            )
-        except EmptyPolytopeError:
-            from freeform.inference.conflict import diagnose
-
-            raise diagnose(problem, priors) from None
-        except UnboundedPolytopeError:
-            keys = ("positivity", "neighbour", "gradient", "monotonic", "elongation")
-            off = [key for key in keys if getattr(lens.model, key) is None]
-            raise InputError(
-                f"{', '.join(off) or 'model'}: these settings leave the mass unbounded, so no "
-                "ensemble exists; turn on or tighten a prior, or limit enclosed_mass"
-            ) from None
+        samples = _sample(problem, priors, threads, progress)
         posterior = problem.posterior(samples.draws)
     return Ensemble(
         lens, posterior, samples.ess_min, samples.rhat_max, samples.converged, problem.user_rows
     )
+
+
+def _sample(
+    problem: Problem, priors: Sequence[Prior], threads: int | None, progress: bool
+) -> Samples:
+    """Sample, and put any failure in the user's terms."""
+    settings = problem.lens.model
+    if parity_conflict(problem.lens):
+        raise diagnose(problem, priors)
+    chains = settings.chains or 1
+    try:
+        return sample(
+            problem.polytope,
+            draws=math.ceil(settings.models / chains),
+            chains=chains,
+            seed=settings.seed,
+            weight=problem.weight(),
+            threads=threads,
+            progress=progress,
+        )
+    except EmptyPolytopeError:
+        raise diagnose(problem, priors) from None
+    except UnboundedPolytopeError:
+        keys = ("positivity", "neighbour", "gradient", "monotonic", "elongation")
+        off = [key for key in keys if getattr(settings, key) is None]
+        raise InputError(
+            f"{', '.join(off) or 'model'}: these settings leave the mass unbounded, so no "
+            "ensemble exists; turn on or tighten a prior, or limit enclosed_mass"
+        ) from None
+    except PolytopeError as error:
+        raise InputError(f"model: {error}") from None

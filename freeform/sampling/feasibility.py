@@ -5,7 +5,8 @@ import warnings
 import cvxpy
 import numpy as np
 
-from freeform.arrays import Integers, row_norms
+from freeform.arrays import Integers, Sparse, row_norms
+from freeform.sampling.normal_equations import spans_space
 from freeform.sampling.polytope import (
     EmptyPolytopeError,
     Polytope,
@@ -20,14 +21,17 @@ _NO_ROOM = 1e-8
 
 def explain(reduced: Reduced) -> PolytopeError:
     """The error for a polytope in which no centre was found."""
-    polytope = Polytope(reduced.A, reduced.b)
-    if not _blocking_rows(polytope).size:
+    if _blocking_rows(Polytope(reduced.A, reduced.b)).size:
+        return EmptyPolytopeError(
+            "the polytope is empty, or flat: no point is strictly inside all rows of A x <= b "
+            "(an equality belongs in A_eq)"
+        )
+    if _is_unbounded(reduced.A):
         return UnboundedPolytopeError(
             "the polytope is unbounded, so it has no uniform distribution: add rows that limit it"
         )
-    return EmptyPolytopeError(
-        "the polytope is empty, or flat: no point is strictly inside all rows of A x <= b "
-        "(an equality belongs in A_eq)"
+    return PolytopeError(
+        "the polytope is too thin for double precision: widen its narrowest limits"
     )
 
 
@@ -59,12 +63,7 @@ def _blocking_rows(polytope: Polytope) -> Integers:
     norms = row_norms(polytope.A)
     rows = [polytope.A @ x + radius * norms <= polytope.b] if polytope.b.size else []
     rows += [polytope.A_eq @ x == polytope.b_eq] if polytope.b_eq.size else []
-    problem = cvxpy.Problem(cvxpy.Maximize(radius), [*rows, radius <= 1])
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            problem.solve(solver=cvxpy.CLARABEL)
-        except cvxpy.SolverError:
-            problem.solve(solver=cvxpy.HIGHS)
+    _solve(cvxpy.Maximize(radius), [*rows, radius <= 1])
     if radius.value is None:
         return np.arange(polytope.b.size + polytope.b_eq.size)
     if radius.value > _NO_ROOM:
@@ -72,3 +71,21 @@ def _blocking_rows(polytope: Polytope) -> Integers:
     force = np.abs(np.hstack([row.dual_value for row in rows]))
     force *= np.append(norms, row_norms(polytope.A_eq))
     return np.flatnonzero(force > 1e-7 * force.max())
+
+
+def _is_unbounded(A: Sparse) -> bool:
+    """Whether some direction runs along every wall, or away from some and towards none."""
+    if not spans_space(A.toarray()):
+        return True
+    retreat = -A @ cvxpy.Variable(A.shape[1])
+    total = cvxpy.sum(retreat)
+    return _solve(cvxpy.Maximize(total), [retreat >= 0, total <= 1]) > 0.5
+
+
+def _solve(objective: cvxpy.Maximize, rows: list[cvxpy.Constraint]) -> float:
+    problem = cvxpy.Problem(objective, rows)
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return float(problem.solve(solver=cvxpy.CLARABEL))
+        except cvxpy.SolverError:
+            return float(problem.solve(solver=cvxpy.HIGHS))

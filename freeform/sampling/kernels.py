@@ -17,7 +17,7 @@ from freeform.arrays import Floats, Integers
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-class _CompileNotice(event.Listener):
+class _CompileNotice(event.Listener):  # type: ignore[misc]
     """Explains the first run's delay. numba sends this event only when its cache cannot serve."""
 
     def on_start(self, compiling: event.Event) -> None:

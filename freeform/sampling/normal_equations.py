@@ -22,7 +22,7 @@ class NormalEquations:
         self._count, self._dimension = A.shape
         self._axes: Floats | None = None
         self._A: Sparse | Floats = A
-        self._is_long = np.diff(A.indptr) > self._dimension / 8
+        self._is_long = np.diff(A.indptr) > min(self._dimension / 8, 32)
         self._long = A[self._is_long].toarray()
         self._pairs = _entry_products(A[~self._is_long])
 
@@ -67,15 +67,19 @@ class NormalEquations:
         return inverse if self._axes is None else self._axes @ inverse
 
     def _change_axes(self) -> None:
-        rows = self._A.toarray() if sparse.issparse(self._A) else self._A
-        if self._axes is None:
-            # Whitening would turn the round-off along a free direction into walls.
-            if np.linalg.matrix_rank(rows / np.linalg.norm(rows, axis=0)) < self._dimension:
-                raise np.linalg.LinAlgError("the rows do not span the space")
+        rows = self._A if isinstance(self._A, np.ndarray) else self._A.toarray()
+        # Whitening would turn the round-off along a free direction into walls.
+        if self._axes is None and not spans_space(rows):
+            raise np.linalg.LinAlgError("the rows do not span the space")
         self._axes = self.root()
         self._A = self._long = linalg.solve_triangular(self._upper, rows.T, trans="T").T
         self._is_long = np.ones(self._count, dtype=bool)
         self._pairs = sparse.csr_array((0, self._dimension**2))
+
+
+def spans_space(rows: Floats) -> bool:
+    scales = np.linalg.norm(rows, axis=0)
+    return bool(scales.all() and np.linalg.matrix_rank(rows / scales) == rows.shape[1])
 
 
 def _entry_products(A: Sparse) -> Sparse:

@@ -36,15 +36,15 @@ class Polytope:
         A_eq: MatrixLike | None = None,
         b_eq: ArrayLike | None = None,
     ) -> None:
-        A, b = _checked_rows("A", A, "b", b)
+        walls, limits = _checked_rows("A", A, "b", b)
         if (A_eq is None) != (b_eq is None):
             raise ValueError("give both A_eq and b_eq, or neither")
         if A_eq is None or b_eq is None or np.size(b_eq) == np.shape(A_eq)[0] == 0:
-            A_eq, b_eq = np.empty((0, A.shape[1])), ()
-        A_eq, b_eq = _checked_rows("A_eq", A_eq, "b_eq", b_eq)
-        if A_eq.shape[1] != A.shape[1]:
-            raise ValueError(f"A has {A.shape[1]} columns, but A_eq has {A_eq.shape[1]}")
-        self.__dict__.update(A=A, b=b, A_eq=A_eq, b_eq=b_eq)
+            A_eq, b_eq = np.empty((0, walls.shape[1])), ()
+        equations, values = _checked_rows("A_eq", A_eq, "b_eq", b_eq)
+        if equations.shape[1] != walls.shape[1]:
+            raise ValueError(f"A has {walls.shape[1]} columns, but A_eq has {equations.shape[1]}")
+        self.__dict__.update(A=walls, b=limits, A_eq=equations, b_eq=values)
 
     @property
     def variables(self) -> int:

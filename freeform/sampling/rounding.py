@@ -10,16 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse, special
 
-from freeform.arrays import Floats, row_norms, scale_rows
+from freeform.arrays import Floats
 from freeform.sampling.normal_equations import NormalEquations
 from freeform.sampling.polytope import NormalRatios, PolytopeError
 from freeform.sampling.reduction import Reduced
 
 _MAX_NEWTON_STEPS = 150
 _MAX_SWEEPS = 60
-_DAMPING = 0.7
-_SETTLED = 0.1
-"""The fit has settled when no wall's marginal is off by more than this, in standard deviations."""
+_SETTLED = 0.15
+"""The fit has settled when a sweep changes no marginal by more than this many of its deviations."""
 
 
 class NoCentreError(Exception):
@@ -61,8 +60,12 @@ def find_centre(reduced: Reduced) -> tuple[NormalEquations, Floats, Floats]:
 
 def _newton_steps(equations: NormalEquations, b: Floats) -> tuple[Floats, Floats]:
     """Solve A z + slack = b, A' force = 0, slack * force = 1, starting from outside if need be."""
-    start = np.abs(b).max(initial=0)
-    slack = np.full(b.size, start)
+    if not b.any():  # Walls that all meet in a point enclose a cone.
+        raise NoCentreError
+    # A typical length, which one very loose limit does not set.
+    typical = max(-b.min(), float(np.median(np.abs(b[b != 0]))))
+    slack = np.maximum(b, typical)
+    longest = slack.max()
     force, shortfall, z = 1 / slack, b - slack, np.zeros(1)
     for _ in range(_MAX_NEWTON_STEPS):
         stiffness = force / slack
@@ -73,11 +76,12 @@ def _newton_steps(equations: NormalEquations, b: Floats) -> tuple[Floats, Floats
         primal, dual = _safe_fraction(slack, slack_step), _safe_fraction(force, force_step)
         z, slack, force = z + primal * step, slack + primal * slack_step, force + dual * force_step
         shortfall = (1 - primal) * shortfall
+        # Further out than this, round-off can pass for a wall.
+        if slack.min() < 1e-15 * typical or slack.max() > 1e11 * longest:
+            break
         # Full steps give a point inside and forces in balance, which proves the polytope bounded.
         if primal == dual == 1 and np.abs(slack * force - 1).max() < 0.9:
             return z, slack
-        if slack.min() < 1e-15 * start or slack.max() > 1e15 * start:
-            break
     raise NoCentreError
 
 
@@ -96,27 +100,35 @@ def _fit_gaussian(
     the mean, they are Gaussian already.
     """
     walls = slack.size
-    precision, pull, divisor = slack**-2.0, np.zeros(walls), ratios[-1]
-    for _ in range(_MAX_SWEEPS):
+    factors, divisor = np.stack([slack**-2.0, np.zeros(walls)]), ratios[-1]
+    mean, variance = np.zeros(walls), np.full(walls, np.inf)
+    for sweep in range(_MAX_SWEEPS):
+        precision, pull = factors
         equations.factor(np.append(precision, np.full(ratios.size - 1, divisor**-2.0)))
         shift, advance = equations.solve(np.append(pull, -ratios[:-1] / divisor**2))
+        last_mean, last_variance = mean, variance
         mean, variance = advance[:walls], equations.row_variances()[:walls]
         inside = 0.99 / max(0.99, (mean / slack).max())
-        divisor = ratios[-1] + inside * divisor_gradient @ shift
-
-        # Take each wall's factor out, put the true wall in, and match the two moments.
-        others = np.maximum(1 / variance - precision, 1e-3 / variance)
-        others_mean = mean + (precision * mean - pull) / others
-        gap, spread = _truncated_normal((slack - others_mean) * np.sqrt(others))
-        new_mean, new_variance = slack - gap / np.sqrt(others), spread / others
-        misfit = np.maximum(
-            np.abs(new_mean - mean) / np.sqrt(variance), np.abs(np.log(new_variance / variance)) / 2
-        )
-        if misfit.max() < _SETTLED:
+        moved = np.abs(mean - last_mean) / np.sqrt(variance)
+        rescaled = np.abs(np.log(last_variance / variance)) / 2
+        if max(moved.max(), rescaled.max()) < _SETTLED:
             break
-        precision += _DAMPING * (np.maximum(1 / new_variance - others, 0) - precision)
-        pull += _DAMPING * (new_mean / new_variance - others_mean * others - pull)
+        # Many walls that push the same way overshoot together, so the steps shrink.
+        step = 0.75 * 0.96**sweep
+        factors += step * (_matching_factors(factors, slack, mean, variance) - factors)
+        divisor = ratios[-1] + inside * divisor_gradient @ shift
     return inside * shift
+
+
+def _matching_factors(factors: Floats, slack: Floats, mean: Floats, variance: Floats) -> Floats:
+    """Take each wall's factor out, put the true wall in, and match the mean and the variance."""
+    precision, pull = factors
+    others = np.maximum(1 / variance - precision, 1e-3 / variance)
+    others_mean = mean + (precision * mean - pull) / others
+    gap, spread = _truncated_normal((slack - others_mean) * np.sqrt(others))
+    new_mean, new_variance = slack - gap / np.sqrt(others), spread / others
+    new_precision = np.maximum(1 / new_variance - others, 0)
+    return np.stack([new_precision, new_mean / new_variance - others_mean * others])
 
 
 def _truncated_normal(limit: Floats) -> tuple[Floats, Floats]:

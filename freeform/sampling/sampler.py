@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from freeform.arrays import Floats
 from freeform.sampling.diagnostics import diagnose
-from freeform.sampling.polytope import EmptyPolytopeError, NormalRatios, Polytope
+from freeform.sampling.polytope import EmptyPolytopeError, NormalRatios, Polytope, PolytopeError
 from freeform.sampling.reduction import reduce
 from freeform.sampling.rounding import NoCentreError, find_centre, round_polytope
 
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 ESS_SHARE = 0.6
 """Every variable's effective sample size must reach this share of the draws."""
 MAX_RHAT = 1.02
+MAX_ROWS = 25_000
+"""Of distinct inequalities: the walk stores a number for every pair of them."""
 
 _WARM_UP = 6
 # With fewer draws than these, the diagnostics are too noisy to judge a run by.
@@ -82,6 +84,8 @@ def sample(
     )
     with one_blas_thread(), bar, ThreadPoolExecutor(threads or _cores()) as pool:
         reduced = reduce(polytope)
+        if reduced.b.size > MAX_ROWS:
+            raise PolytopeError(f"the polytope has {reduced.b.size} rows; the limit is {MAX_ROWS}")
         if reduced.basis.shape[1] == 0:
             point = np.tile(reduced.origin, (chains, draws, 1))
             ones = np.ones(polytope.variables)
