@@ -1,10 +1,6 @@
 """Lay a rounded polytope out for the compiled walk, and run one chain on it."""
 
-import math
-from typing import Any
-
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
 from scipy import sparse
 
 from freeform.arrays import Floats, Sparse, scale_rows
@@ -12,10 +8,8 @@ from freeform.sampling import kernels
 from freeform.sampling.polytope import NormalRatios
 from freeform.sampling.rounding import Rounding
 
-_DURATION = 3.0
+_DURATION = 2.8
 """A flight's mean duration; in unit time, each coordinate moves about one standard deviation."""
-_FLIGHTS = 2
-"""Flights per move. One fresh velocity cannot bring a skewed variable back from its tail."""
 _FAR = 4.5
 """Walls more standard deviations away than this are checked only at the end of a move."""
 _LEGS = 4
@@ -55,7 +49,7 @@ class Table:
         # Unsigned indices spare numba its check for negative ones.
         self.indices = self.A.indices.astype(np.uint32), self.A.indptr.astype(np.uint32)
         self.normals = (self.A[:tracked] @ self.axes).astype(np.float32)
-        self.gram = _aligned((tracked, tracked), np.float32)
+        self.gram = _aligned((tracked, tracked))
         np.matmul(self.normals, self.normals.T, out=self.gram)
 
 
@@ -67,7 +61,7 @@ class Chain:
         self._random = np.random.default_rng(seed)
         slack = table.b - table.A @ table.centre
         self._state = np.zeros(table.axes.shape[1]), table.centre.copy(), slack
-        self._scratch = _aligned((4, len(table.gram)), np.float32), _aligned((table.walls,), "i4")
+        self._work = _aligned((4, len(table.gram)))
         self.variables = table.centre.size
         self.batch = int(np.clip(5e7 // table.normals.size, 8, 128))
         """How many moves take a small fraction of a second."""
@@ -76,7 +70,9 @@ class Chain:
         """`count` points, `thinning` moves apart."""
         table = self._table
         variables, dimension = table.axes.shape
-        flights = count * thinning * _FLIGHTS
+        # One fresh velocity cannot bring a skewed variable back from its tail, and the more
+        # variables there are, the worse the worst of them is.
+        flights = count * thinning * (2 if dimension < 300 else 3)
         velocities = self._random.standard_normal((flights, dimension), dtype=np.float32)
         durations = _DURATION * self._random.uniform(0.5, 1.5, flights)
         legs = _LEGS if table.ratios else 1
@@ -86,7 +82,8 @@ class Chain:
             (table.gram, table.normals, table.axes, table.centre),
             (table.A.data, *table.indices, table.b),
             self._state,
-            self._scratch,
+            self._work,
+            table.walls,
             (velocities, velocities @ table.normals.T, durations, depths),
             100 * dimension + 1000,
             draws,
@@ -98,9 +95,9 @@ def _round_up(count: int, multiple: int) -> int:
     return -(-int(count) // multiple) * multiple
 
 
-def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-    """Zeros that start on a cache line, so that no vector load straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(dtype).reshape(shape)
+def _aligned(shape: tuple[int, int]) -> Floats:
+    """float32 zeros that start on a cache line, so that no vector load straddles two."""
+    size = shape[0] * shape[1]
+    memory = np.zeros(size + 16, np.float32)
+    start = -memory.ctypes.data % 64 // 4
+    return memory[start : start + size].reshape(shape)

@@ -15,6 +15,8 @@ from numba.core import event
 from freeform.arrays import Floats, Integers
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_INDEX_SPAN = 512
+"""Two walls met within this many float32 steps of each other, 6e-5 at most, may swap turns."""
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
@@ -43,21 +45,22 @@ def _compiled(function: _Function) -> _Function:
 
 @_compiled
 def _move_and_aim(
-    slack: Floats, rate: Floats, urgency: Integers, time: Any, kick: Any, gram_row: Floats
-) -> Any:
+    slack: Floats, rate: Floats, walls: int, time: Any, kick: Any, gram_row: Floats
+) -> int:
     """Move for `time`, reflect, and return the wall that the ball will meet first."""
     # Positive floats sort as their bits do, and an integer maximum vectorises where argmax cannot.
+    # The last bits of rate / slack make way for the last bits of the wall's index.
     most = np.int32(0)
-    for i in range(urgency.size):
+    for i in range(walls):
         new_slack = max(slack[i] - time * rate[i], np.float32(1e-12))
         new_rate = rate[i] - kick * gram_row[i]
         slack[i], rate[i] = new_slack, new_rate
         bits = np.float32(new_rate / new_slack).view(np.int32)
-        urgency[i] = bits
-        most = max(most, bits)
-    wall = np.int32(0)
-    for i in range(urgency.size):
-        wall = max(wall, np.int32(i) if urgency[i] == most else np.int32(0))
+        most = max(most, np.int32(bits & -_INDEX_SPAN | i & (_INDEX_SPAN - 1)))
+    wall = int(most & (_INDEX_SPAN - 1))
+    for i in range(wall + _INDEX_SPAN, walls, _INDEX_SPAN):
+        if rate[i] * slack[wall] > rate[wall] * slack[i]:
+            wall = i
     return wall
 
 
@@ -65,7 +68,7 @@ def _move_and_aim(
 def _fly(
     gram: Floats,
     work: Floats,
-    urgency: Integers,
+    walls: int,
     duration: float,
     depths: Floats,
     impulse: Floats,
@@ -80,17 +83,16 @@ def _fly(
     """
     slack, rate, blend, width = work[0], work[1], work[2], work[3]
     legs, ratios = depths.shape
-    first = urgency.size
-    divisor = first + ratios
+    divisor = walls + ratios
     reflections = 0
     for leg in range(legs):
         for j in range(ratios):
-            width[j] = np.sqrt((slack[first + j] / slack[divisor]) ** 2 + 2 * depths[leg, j])
+            width[j] = np.sqrt((slack[walls + j] / slack[divisor]) ** 2 + 2 * depths[leg, j])
         left, later = duration / legs, duration * (legs - 1 - leg) / legs
         time, kick, row = 0.0, 0.0, gram[0]
         while True:
-            wall = _move_and_aim(slack, rate, urgency, np.float32(time), np.float32(kick), row)
-            for i in range(first, divisor + 1):
+            wall = _move_and_aim(slack, rate, walls, np.float32(time), np.float32(kick), row)
+            for i in range(walls, divisor + 1):
                 slack[i] -= time * rate[i]
                 rate[i] -= kick * row[i]
             if left == 0:
@@ -99,10 +101,10 @@ def _fly(
             side, closing = 0.0, 0.0
             for j in range(ratios):
                 for sign in (-1.0, 1.0):
-                    speed = width[j] * rate[divisor] + sign * rate[first + j]
-                    gap = max(width[j] * slack[divisor] + sign * slack[first + j], 0.0)
+                    speed = width[j] * rate[divisor] + sign * rate[walls + j]
+                    gap = max(width[j] * slack[divisor] + sign * slack[walls + j], 0.0)
                     if gap < time * speed:
-                        time, wall, side, closing = gap / speed, first + j, sign, speed
+                        time, wall, side, closing = gap / speed, walls + j, sign, speed
             if time >= left:
                 time, kick, left = left, 0.0, 0.0
                 continue
@@ -114,7 +116,7 @@ def _fly(
                 kick, row = 2.0 * rate[wall], gram[wall]
                 impulse[wall] += kick * (left + later)
             else:
-                opening = width[wall - first]
+                opening = width[wall - walls]
                 for i in range(blend.size):
                     blend[i] = opening * gram[divisor, i] + np.float32(side) * gram[wall, i]
                 kick, row = 2 * closing / (opening * blend[divisor] + side * blend[wall]), blend
@@ -128,7 +130,8 @@ def walk(
     geometry: tuple[Floats, Floats, Floats, Floats],
     rows: tuple[Floats, Integers, Integers, Floats],
     state: tuple[Floats, Floats, Floats],
-    scratch: tuple[Floats, Integers],
+    work: Floats,
+    walls: int,
     flight_plan: tuple[Floats, Floats, Floats, Floats],
     patience: int,
     draws: Floats,
@@ -141,7 +144,6 @@ def walk(
     gram, normals, axes, centre = geometry
     entries, columns, starts, limits = rows
     y, x, slack = state
-    work, urgency = scratch
     velocities, rates, durations, depths = flight_plan
     new_y, new_x, new_slack = np.empty(y.size), np.empty(x.size), np.empty(slack.size)
     impulse, deflection = np.empty(len(gram)), np.empty(y.size, np.float32)
@@ -158,7 +160,7 @@ def walk(
                 work[1, i] = rates[flight, i]
             for j in range(y.size):
                 new_y[j] += duration * velocities[flight, j]
-            inside &= _fly(gram, work, urgency, duration, depths[flight], impulse, patience)
+            inside &= _fly(gram, work, walls, duration, depths[flight], impulse, patience)
         for i in range(len(gram)):
             push = np.float32(impulse[i])
             if push != 0:
@@ -176,7 +178,7 @@ def walk(
             for k in range(starts[i], starts[i + 1]):
                 used += entries[k] * new_x[columns[k]]
             new_slack[i] = limits[i] - used
-            is_numerator = urgency.size <= i < urgency.size + depths.shape[2]
+            is_numerator = walls <= i < walls + depths.shape[2]
             inside &= new_slack[i] > 0 or is_numerator
         if inside:
             for old, new in ((y, new_y), (x, new_x), (slack, new_slack)):

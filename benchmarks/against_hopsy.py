@@ -1,0 +1,83 @@
+"""Worst effective samples per second on one core, beside hopsy's walks, as ArviZ counts them.
+
+    python benchmarks/against_hopsy.py POLYTOPE.npz ...
+
+Each file holds A, b, Aeq and beq. Our time includes the set-up and the convergence checks. hopsy
+is handed the polytope already rounded, free of charge, and only its walk is timed.
+"""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+import arviz
+import hopsy
+import numpy as np
+
+from freeform.arrays import Floats
+from freeform.sampling import Polytope, sample
+from freeform.sampling.reduction import reduce
+from freeform.sampling.rounding import round_polytope
+from freeform.sampling.sampler import one_blas_thread
+
+SEEDS = range(1, 6)
+HOPSY_DRAWS = 1500
+
+
+def worst_ess(draws: Floats) -> float:
+    return float(min(arviz.ess(series) for series in np.moveaxis(draws, -1, 0)))
+
+
+def our_rate(polytope: Polytope, draws: int) -> float:
+    ess = seconds = 0.0
+    for seed in SEEDS:
+        start = time.perf_counter()
+        result = sample(polytope, draws, chains=4, seed=seed, threads=1)
+        seconds += time.perf_counter() - start
+        ess += worst_ess(result.draws)
+    return ess / seconds
+
+
+def hopsy_rates(polytope: Polytope) -> dict[str, float]:
+    reduced = reduce(polytope)
+    rounding = round_polytope(reduced, None)
+    A, b = polytope.A[reduced.rows], polytope.b[reduced.rows]
+    problem = hopsy.Problem(A @ rounding.axes, b - A @ rounding.centre)
+    dimension = rounding.axes.shape[1]
+    # The thinning and the path lengths are near each walk's best.
+    walks = {
+        "coordinate": (hopsy.UniformCoordinateHitAndRunProposal, dimension**2 // 8, None),
+        "hit-and-run": (hopsy.UniformHitAndRunProposal, dimension // 2, None),
+        "short billiard": (hopsy.BilliardWalkProposal, 1, 1.5 * dimension**0.5),
+        "long billiard": (hopsy.BilliardWalkProposal, 1, 3 * dimension**0.5),
+    }
+    rates = {}
+    for name, (proposal, thinning, length) in walks.items():
+        chain = hopsy.MarkovChain(problem, proposal, starting_point=np.zeros(dimension))
+        if length:
+            chain.proposal.stepsize = length
+        start = time.perf_counter()
+        _, draws = hopsy.sample(chain, hopsy.RandomNumberGenerator(1), HOPSY_DRAWS, thinning)
+        seconds = time.perf_counter() - start
+        rates[name] = worst_ess(draws @ rounding.axes.T) / seconds
+    return rates
+
+
+def main(paths: list[str]) -> None:
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    sample(Polytope([[1], [-1]], [1, 1]))  # Loads the compiled walk.
+    print("| Polytope | hopsy's best walk, ESS/s | 1,000 draws, ESS/s | 4,000 draws, ESS/s |")
+    print("| --- | --- | --- | --- |")
+    for path in paths:
+        with np.load(path) as stored:
+            polytope = Polytope(*(stored[key] for key in ("A", "b", "Aeq", "beq")))
+        with one_blas_thread():
+            walk, peer = max(hopsy_rates(polytope).items(), key=lambda entry: entry[1])
+        ours = [our_rate(polytope, draws) for draws in (250, 1000)]
+        cells = " | ".join(f"{rate:,.0f} ({rate / peer:.0f}x)" for rate in ours)
+        print(f"| {Path(path).stem} | {peer:.0f} ({walk}) | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
