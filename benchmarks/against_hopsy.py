@@ -3,7 +3,8 @@
     python benchmarks/against_hopsy.py POLYTOPE.npz ...
 
 Each file holds A, b, Aeq and beq. Our time includes the set-up and the convergence checks. hopsy
-is handed the polytope already rounded, free of charge, and only its walk is timed.
+walks on our rounding. The first ratios give it that free of charge; the last charges it the time
+that its own rounding takes, for a run with the same ESS as our 4,000 draws.
 """
 
 import os
@@ -29,14 +30,23 @@ def worst_ess(draws: Floats) -> float:
     return float(min(arviz.ess(series) for series in np.moveaxis(draws, -1, 0)))
 
 
-def our_rate(polytope: Polytope, draws: int) -> float:
+def our_run(polytope: Polytope, draws: int) -> tuple[float, float]:
+    """The mean worst ESS, and the mean seconds."""
     ess = seconds = 0.0
     for seed in SEEDS:
         start = time.perf_counter()
         result = sample(polytope, draws, chains=4, seed=seed, threads=1)
         seconds += time.perf_counter() - start
         ess += worst_ess(result.draws)
-    return ess / seconds
+    return ess / len(SEEDS), seconds / len(SEEDS)
+
+
+def hopsy_set_up(polytope: Polytope) -> float:
+    """Seconds to round, leaving out the slow search for redundant rows."""
+    reduced = reduce(polytope)
+    start = time.perf_counter()
+    hopsy.round(hopsy.Problem(reduced.A.toarray(), reduced.b), simplify=False)
+    return time.perf_counter() - start
 
 
 def hopsy_rates(polytope: Polytope) -> dict[str, float]:
@@ -67,16 +77,20 @@ def hopsy_rates(polytope: Polytope) -> dict[str, float]:
 def main(paths: list[str]) -> None:
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     sample(Polytope([[1], [-1]], [1, 1]))  # Loads the compiled walk.
-    print("| Polytope | hopsy's best walk, ESS/s | 1,000 draws, ESS/s | 4,000 draws, ESS/s |")
-    print("| --- | --- | --- | --- |")
+    print("| Polytope | hopsy's best walk | 1,000 draws | 4,000 draws | With hopsy's set-up |")
+    print("| --- | --- | --- | --- | --- |")
     for path in paths:
         with np.load(path) as stored:
             polytope = Polytope(*(stored[key] for key in ("A", "b", "Aeq", "beq")))
         with one_blas_thread():
             walk, peer = max(hopsy_rates(polytope).items(), key=lambda entry: entry[1])
-        ours = [our_rate(polytope, draws) for draws in (250, 1000)]
-        cells = " | ".join(f"{rate:,.0f} ({rate / peer:.0f}x)" for rate in ours)
-        print(f"| {Path(path).stem} | {peer:.0f} ({walk}) | {cells} |", flush=True)
+            set_up = hopsy_set_up(polytope)
+        cells = [Path(path).stem, f"{peer:.0f} ({walk})"]
+        for draws in (250, 1000):
+            ess, seconds = our_run(polytope, draws)
+            cells.append(f"{ess / seconds:,.0f} ({ess / seconds / peer:.0f}x)")
+        cells.append(f"{(set_up + ess / peer) / seconds:,.0f}x ({set_up:.0f} s)")
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -48,6 +48,8 @@ class Table:
         )
         # Unsigned indices spare numba its check for negative ones.
         self.indices = self.A.indices.astype(np.uint32), self.A.indptr.astype(np.uint32)
+        # The axes are mostly triangular, so skipping their leading zeros halves what is read.
+        self.first_entries = (np.argmax(self.axes != 0, axis=1) // 32 * 32).astype(np.uint32)
         self.normals = (self.A[:tracked] @ self.axes).astype(np.float32)
         self.gram = _aligned((tracked, tracked))
         np.matmul(self.normals, self.normals.T, out=self.gram)
@@ -79,7 +81,7 @@ class Chain:
         depths = self._random.standard_exponential((flights, legs, table.ratios))
         draws = np.empty((count * thinning, variables))
         kernels.walk(
-            (table.gram, table.normals, table.axes, table.centre),
+            (table.gram, table.normals, table.centre, table.axes, table.first_entries),
             (table.A.data, *table.indices, table.b),
             self._state,
             self._work,

@@ -6,9 +6,10 @@ ArviZ computes the same, one variable at a time and after a slow import.
 import numpy as np
 from scipy import fft, special
 
-from freeform.arrays import Floats
+from freeform.arrays import Floats, Integers
+from freeform.sampling.compiling import compiled
 
-_NUMBERS_AT_ONCE = 2**17
+_NUMBERS_AT_ONCE = 2**15
 
 
 def diagnose(draws: Floats) -> tuple[Floats, Floats]:
@@ -25,27 +26,45 @@ def diagnose(draws: Floats) -> tuple[Floats, Floats]:
         block = varying[start : start + step]
         series = np.moveaxis(draws[:, :, block], -1, 0)
         split = np.concatenate([series[..., :half], series[..., -half:]], axis=1)
-        bulk, median = _normal_scores(split, scores)
-        tail, _ = _normal_scores(np.abs(split - median[:, None, None]), scores)
+        values = np.ascontiguousarray(split.reshape(block.size, count))
+        scored = np.empty((2, *values.shape), np.float32)
+        _normal_scores(values, np.argsort(values, axis=1), scores, scored)
+        bulk, tail = scored.reshape(2, *split.shape)
         ess[block] = _effective_size(bulk)
         rhat[block] = np.maximum(_rhat(bulk), _rhat(tail))
     return ess, rhat
 
 
-def _normal_scores(series: Floats, scores: Floats) -> tuple[Floats, Floats]:
-    """Each value's score by its rank within its variable, and each variable's median."""
-    flat = series.reshape(len(series), -1)
-    count = flat.shape[1]
-    order = np.argsort(flat, axis=1)
-    order += count * np.arange(len(flat))[:, None]
-    ordered = flat.ravel()[order]
-    is_new = np.ones(flat.shape, dtype=bool)
-    is_new[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
-    firsts = np.flatnonzero(is_new)
-    ties = np.diff(firsts, append=flat.size)
-    result = np.empty(flat.size, np.float32)
-    result[order.ravel()] = np.repeat(scores[2 * (firsts % count) + ties - 1], ties)
-    return result.reshape(series.shape), ordered[:, count // 2 - 1 : count // 2 + 1].mean(axis=1)
+@compiled
+def _normal_scores(values: Floats, order: Integers, scores: Floats, scored: Floats) -> None:
+    """Score each value by its rank in its row, and then by that of its distance from the median."""
+    count = values.shape[1]
+    ordered, folded = np.empty(count), np.empty(count)
+    folded_order = np.empty(count, order.dtype)
+    for row in range(len(values)):
+        for rank in range(count):
+            ordered[rank] = values[row, order[row, rank]]
+        _score_ranks(ordered, order[row], scores, scored[0, row])
+        # The distances fall and then rise, so merging from both ends sorts them.
+        low, high = 0, count - 1
+        median = (ordered[count // 2 - 1] + ordered[count // 2]) / 2
+        for rank in range(count - 1, -1, -1):
+            below, above = median - ordered[low], ordered[high] - median
+            is_low = below > above
+            folded[rank] = max(below, above)
+            folded_order[rank] = order[row, low if is_low else high]
+            low, high = low + is_low, high - (not is_low)
+        _score_ranks(folded, folded_order, scores, scored[1, row])
+
+
+@compiled
+def _score_ranks(ordered: Floats, places: Integers, scores: Floats, scored: Floats) -> None:
+    first = 0
+    for last in range(ordered.size):
+        if last + 1 == ordered.size or ordered[last + 1] != ordered[last]:
+            for rank in range(first, last + 1):
+                scored[places[rank]] = scores[first + last]
+            first = last + 1
 
 
 def _variances(series: Floats) -> tuple[Floats, Floats]:

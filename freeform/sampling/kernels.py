@@ -4,46 +4,18 @@ A ball is tracked by its slack to each wall and the rate at which it closes on i
 changes the rates by one row of the walls' Gram matrix, so it costs O(rows), in float32 SIMD.
 """
 
-import logging
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 import numpy as np
-from numba.core import event
 
 from freeform.arrays import Floats, Integers
+from freeform.sampling.compiling import compiled
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _INDEX_SPAN = 512
 """Two walls met within this many float32 steps of each other, 6e-5 at most, may swap turns."""
 
 
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Explains the first run's delay. numba sends this event only when its cache cannot serve."""
-
-    def on_start(self, compiling: event.Event) -> None:
-        if compiling.data["dispatcher"] is walk:
-            logging.getLogger("freeform").warning(
-                "Compiling the sampler for this machine. Only the first run has this wait."
-            )
-
-    def on_end(self, compiling: event.Event) -> None:
-        pass
-
-
-event.register("numba:compile", _CompileNotice())
-
-
-def _compiled(function: _Function) -> _Function:
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": True}
-    try:
-        return cast(_Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # No folder is writable, as on some cluster nodes.
-        return cast(_Function, numba.njit(**options)(function))
-
-
-@_compiled
+@compiled
 def _move_and_aim(
     slack: Floats, rate: Floats, walls: int, time: Any, kick: Any, gram_row: Floats
 ) -> int:
@@ -64,7 +36,7 @@ def _move_and_aim(
     return wall
 
 
-@_compiled
+@compiled
 def _fly(
     gram: Floats,
     work: Floats,
@@ -125,9 +97,9 @@ def _fly(
     return True
 
 
-@_compiled
+@compiled
 def walk(
-    geometry: tuple[Floats, Floats, Floats, Floats],
+    geometry: tuple[Floats, Floats, Floats, Floats, Integers],
     rows: tuple[Floats, Integers, Integers, Floats],
     state: tuple[Floats, Floats, Floats],
     work: Floats,
@@ -141,7 +113,7 @@ def walk(
     Each end point is rebuilt and checked against every row in float64. If it fails, the ball stays
     put, which keeps the walk exact whatever float32 did on the way.
     """
-    gram, normals, axes, centre = geometry
+    gram, normals, centre, axes, first_entries = geometry
     entries, columns, starts, limits = rows
     y, x, slack = state
     velocities, rates, durations, depths = flight_plan
@@ -170,7 +142,7 @@ def walk(
             new_y[j] -= deflection[j]
         for i in range(x.size):
             offset = 0.0
-            for j in range(y.size):
+            for j in range(first_entries[i], np.uint32(y.size)):
                 offset += axes[i, j] * new_y[j]
             new_x[i] = centre[i] + offset
         for i in range(slack.size):

@@ -5,20 +5,18 @@ import os
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from freeform.arrays import Floats
+from freeform.sampling.billiard import Chain, Table
 from freeform.sampling.diagnostics import diagnose
 from freeform.sampling.polytope import EmptyPolytopeError, NormalRatios, Polytope, PolytopeError
 from freeform.sampling.reduction import reduce
 from freeform.sampling.rounding import NoCentreError, find_centre, round_polytope
-
-if TYPE_CHECKING:
-    from freeform.sampling.billiard import Chain
 
 ESS_SHARE = 0.6
 """Every variable's effective sample size must reach this share of the draws."""
@@ -97,8 +95,6 @@ def sample(
 
             raise explain(reduced) from None
 
-        from freeform.sampling.billiard import Chain, Table
-
         table = Table(polytope.A[reduced.rows], polytope.b[reduced.rows], weight, rounding)
         walkers = [Chain(table, child) for child in np.random.SeedSequence(seed).spawn(chains)]
         return _run(walkers, draws, max_thinning, pool, bar)
@@ -129,7 +125,7 @@ def _cores() -> int:
 
 
 def _run(
-    chains: "list[Chain]", draws: int, max_thinning: int, pool: Executor, bar: "tqdm[Any]"
+    chains: list[Chain], draws: int, max_thinning: int, pool: Executor, bar: "tqdm[Any]"
 ) -> Samples:
     length = _WARM_UP + max(draws, _FEWEST_PER_CHAIN, -(-_FEWEST_IN_ALL // len(chains)))
     stored = np.empty((len(chains), length, chains[0].variables))

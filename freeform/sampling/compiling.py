@@ -1,0 +1,38 @@
+"""Compile with numba, cache the result, and explain the first run's wait."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def compiled(function: _Function) -> _Function:
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": True}
+    try:
+        return cast(_Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No folder is writable, as on some cluster nodes.
+        return cast(_Function, numba.njit(**options)(function))
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    """numba sends its compile event only when the cache cannot serve."""
+
+    given = False
+
+    def on_start(self, compiling: event.Event) -> None:
+        module = compiling.data["dispatcher"].py_func.__module__ or ""
+        if module.startswith("freeform.") and not self.given:
+            self.given = True
+            logging.getLogger("freeform").warning(
+                "Compiling the sampler for this machine. Only the first run has this wait."
+            )
+
+    def on_end(self, compiling: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
