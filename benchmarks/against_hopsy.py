@@ -15,6 +15,7 @@ from pathlib import Path
 import arviz
 import hopsy
 import numpy as np
+from scipy.linalg import null_space
 
 from freeform.arrays import Floats
 from freeform.sampling import Polytope, sample
@@ -23,7 +24,6 @@ from freeform.sampling.rounding import round_polytope
 from freeform.sampling.sampler import one_blas_thread
 
 SEEDS = range(1, 6)
-HOPSY_DRAWS = 1500
 
 
 def worst_ess(draws: Floats) -> float:
@@ -44,8 +44,13 @@ def our_run(polytope: Polytope, draws: int) -> tuple[float, float]:
 def hopsy_set_up(polytope: Polytope) -> float:
     """Seconds to round, leaving out the slow search for redundant rows."""
     reduced = reduce(polytope)
+    start_point, basis = round_polytope(reduced, None).centre, null_space(polytope.A_eq.toarray())
+    A, b = polytope.A[reduced.rows], polytope.b[reduced.rows]
     start = time.perf_counter()
-    hopsy.round(hopsy.Problem(reduced.A.toarray(), reduced.b), simplify=False)
+    try:
+        hopsy.round(hopsy.Problem(A @ basis, b - A @ start_point), simplify=False)
+    except ValueError:  # Its ellipsoid can overflow.
+        return np.nan
     return time.perf_counter() - start
 
 
@@ -55,20 +60,20 @@ def hopsy_rates(polytope: Polytope) -> dict[str, float]:
     A, b = polytope.A[reduced.rows], polytope.b[reduced.rows]
     problem = hopsy.Problem(A @ rounding.axes, b - A @ rounding.centre)
     dimension = rounding.axes.shape[1]
-    # The thinning and the path lengths are near each walk's best.
+    # Draws, thinning and path length. The walks that lose by far get fewer draws.
     walks = {
-        "coordinate": (hopsy.UniformCoordinateHitAndRunProposal, dimension**2 // 8, None),
-        "hit-and-run": (hopsy.UniformHitAndRunProposal, dimension // 2, None),
-        "short billiard": (hopsy.BilliardWalkProposal, 1, 1.5 * dimension**0.5),
-        "long billiard": (hopsy.BilliardWalkProposal, 1, 3 * dimension**0.5),
+        "coordinate": (hopsy.UniformCoordinateHitAndRunProposal, 8000, dimension**2 // 32, None),
+        "hit-and-run": (hopsy.UniformHitAndRunProposal, 600, dimension // 2, None),
+        "short billiard": (hopsy.BilliardWalkProposal, 1000, 1, 1.5 * dimension**0.5),
+        "long billiard": (hopsy.BilliardWalkProposal, 600, 1, 3 * dimension**0.5),
     }
     rates = {}
-    for name, (proposal, thinning, length) in walks.items():
+    for name, (proposal, count, thinning, length) in walks.items():
         chain = hopsy.MarkovChain(problem, proposal, starting_point=np.zeros(dimension))
         if length:
             chain.proposal.stepsize = length
         start = time.perf_counter()
-        _, draws = hopsy.sample(chain, hopsy.RandomNumberGenerator(1), HOPSY_DRAWS, thinning)
+        _, draws = hopsy.sample(chain, hopsy.RandomNumberGenerator(1), count, thinning)
         seconds = time.perf_counter() - start
         rates[name] = worst_ess(draws @ rounding.axes.T) / seconds
     return rates

@@ -23,9 +23,10 @@ TEXT = (EXAMPLES / "pg1115.yaml").read_text()
         TEXT.replace("min}", "Minimum}").replace("sis", "SIS").replace("to: B", "to: b").encode(),
         TEXT.replace(" -0.", " \u22120.").replace("1.344", "1344e-3").encode(),
         TEXT.replace("z_lens: ", "z_lens:\t").replace(", ", ",\t").encode(),
+        f"```yaml\n{TEXT}```\n".replace(": ", ":\xa0").replace("\n  ", "\n\t").encode(),
         f"---\n{TEXT}\nmodel:\nmore_sources: null\n".encode(),
     ],
-    ids=["BOM", "UTF-16", "CRLF", "key case", "value case", "numbers", "tabs", "empty blocks"],
+    ids=["BOM", "UTF-16", "CRLF", "key case", "value case", "numbers", "tabs", "pasted", "blank"],
 )
 def test_files_as_people_save_them(tmp_path, quad, content):
     (tmp_path / "lens.yaml").write_bytes(content)

@@ -1,6 +1,7 @@
 """The lens file: YAML, in which every value stays text until the schema gives it a type."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -43,8 +44,9 @@ class Document:
         self._lines: dict[Location, int] = {}
         try:
             text = yaml.reader.Reader(content).prefix(len(content)).rstrip("\0")
-            # YAML forbids tabs, and takes a pasted no-break space for a letter.
-            root = yaml.compose(text.expandtabs().replace("\xa0", " "), yaml.BaseLoader)
+            # YAML forbids tabs, and what pasting brings along: no-break spaces and code fences.
+            text = re.sub("(?m)^```.*", "", text.expandtabs(2).replace("\xa0", " "))
+            root = yaml.compose(text, yaml.BaseLoader)
             self.data = None if root is None else self._plain(root, ())
         except yaml.MarkedYAMLError as error:
             raise InputError(f"{origin}{_syntax_fault(error)}") from None

@@ -101,7 +101,8 @@ def _fit_gaussian(
     """
     walls = slack.size
     factors, divisor = np.stack([slack**-2.0, np.zeros(walls)]), ratios[-1]
-    mean, variance = np.zeros(walls), np.full(walls, np.inf)
+    mean: Floats = np.zeros(walls)
+    variance: Floats = np.full(walls, np.inf)
     for sweep in range(_MAX_SWEEPS):
         precision, pull = factors
         equations.factor(np.append(precision, np.full(ratios.size - 1, divisor**-2.0)))
