@@ -44,3 +44,7 @@ def _dispatch(arguments: Sequence[str] | None) -> int:
         return int(options.command(options))
     except freeform.FreeformError as error:
         return status.report(error)
+    except OSError as error:
+        # Standard output is closed or full, and Python would fail again to flush it on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return status.report(freeform.InputError(f"freeform: {error}"))

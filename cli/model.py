@@ -3,8 +3,8 @@
 import argparse
 import json
 import os
+import re
 import sys
-from pathlib import Path
 from typing import Any
 
 import freeform
@@ -39,7 +39,7 @@ def run(options: argparse.Namespace) -> int:
         return status.report(error, about=options.lens)
     ensemble.save(output)
     summary = ensemble.summary() | {"output": output}
-    print(json.dumps(summary) if options.json else _readable(summary, ensemble))
+    print(json.dumps(summary) if options.json else _readable(summary, ensemble), flush=True)
     if ensemble.converged:
         return status.DONE
     print(
@@ -53,12 +53,16 @@ def run(options: argparse.Namespace) -> int:
 def _output(options: argparse.Namespace) -> str:
     output = options.output
     if output is None:
-        output = str(Path(options.lens).with_suffix(".nc"))
-    is_input = os.path.exists(output) and os.path.samefile(output, options.lens)
-    if is_input or output.lower().endswith((".yaml", ".yml")):
-        raise freeform.InputError(
-            f"{output}: the output would take the place of an input; name a new .nc file with -o"
-        )
+        output = re.sub(r"(?i)\.(ya?ml|nc)$", "", options.lens) + ".nc"
+    if output == "-":
+        raise freeform.InputError("-o: the output must be a file; --json prints the numbers")
+    if os.path.isfile(output):
+        if os.path.samefile(output, options.lens):
+            raise freeform.InputError(f"{output}: the output would replace the input; change -o")
+        if os.path.getsize(output) and not output.lower().endswith(".nc"):
+            raise freeform.InputError(
+                f"{output}: exists, and only a .nc output is replaced; change -o"
+            )
     check_writable(output)
     return str(output)
 
@@ -80,11 +84,14 @@ def _readable(summary: dict[str, Any], ensemble: "freeform.Ensemble") -> str:
     lines = {
         "H0": H0,
         "Shear": ", ".join(spread(part, 3) for part in summary["shear"]) if used.shear else "none",
+        "Perturbers": ", ".join(
+            f"theta_E {spread(body, 2)}" for body in summary["perturber_theta_E"]
+        ),
         "Grid": f"{summary['tiles']} tiles (rp {used.rp}, sp {used.sp}) out to "
         f"{ensemble.grid.radius:.3g} arcsec{', point-symmetric' if used.symmetric else ''}",
         "Chains": f"{state}: worst ESS {ensemble.ess_min:.0f}, worst R-hat {ensemble.rhat_max:.3f}",
         "Saved": summary["output"],
     }
     title = f"{summary['name']}: {summary['models']} models, {used.prior} prior, seed {used.seed}"
-    body = [f"  {label:<7}{text}" for label, text in lines.items()]
+    body = [f"  {label:<12}{text}" for label, text in lines.items() if text]
     return "\n".join([title, *body, *(f"Note: {note}" for note in notes)])

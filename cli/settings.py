@@ -31,10 +31,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         flags = dict.fromkeys([f"--{flag}", f"--{flag.lower()}"])
         if key in _SWITCHES:
             group.add_argument(*flags, dest=key, nargs="?", const="true", metavar="X", help=text)
-            group.add_argument(f"--no-{flag}", dest=key, action="store_const", const="false")
         else:
             count = "+" if key in _PAIRS else None
             group.add_argument(*flags, dest=key, nargs=count, metavar="X", help=text)
+        if key in _SWITCHES | {"steepness", "enclosed_mass"}:
+            group.add_argument(f"--no-{flag}", dest=key, action="store_const", const="false")
 
 
 def given(options: argparse.Namespace) -> dict[str, Any]:

@@ -13,4 +13,4 @@ delays:
   - {from: B, to: C, days: 36.0, sigma: 1.5}
   - {from: B, to: D, days: 77.0, sigma: 1.5}
 perturbers:
-  - {name: G2, kind: sis, x: -0.706, y: 0.134, theta_E: [0.1, 0.5]}
+  - {name: G2, kind: sis, x: -0.706, y: 0.134, theta_E: [0.2, 0.3]}

@@ -77,6 +77,7 @@ class Ensemble:
             "H0": None if self.H0 is None else _interval(self.H0),
             "H0_measured": self.H0 is not None and not settings.H0_is_fixed,
             "shear": [_interval(component) for component in self.shear.T],
+            "perturber_theta_E": [_interval(body) for body in self.perturber_theta_E.T],
             "models": len(self),
             "tiles": len(self.grid),
             "prior": settings.prior,
@@ -107,8 +108,15 @@ class Ensemble:
             ]
         if any(_piles_up(np.abs(part), settings.shear) for part in self.shear.T):
             notes.append(f"The models pile up at the shear limit, {settings.shear:g}.")
+        for place, body in enumerate(self.lens.perturbers):
+            notes += [
+                f"The models pile up at theta_E = {limit:g} for perturber {body.name or place + 1}"
+                ": its limit, not the lens, sets its mass."
+                for limit in body.theta_E
+                if _piles_up(self.perturber_theta_E[:, place], limit)
+            ]
         for delay, days in zip(self.lens.all_delays, np.median(self.delays, axis=0), strict=True):
-            if delay.sigma and (miss := abs(days - delay.days) / delay.sigma) > 2.5:
+            if (miss := delay.sigmas_from(days)) > 2.5:
                 notes.append(
                     f"The models give {days:.4g} days from {delay.from_} to {delay.to}, "
                     f"{miss:.1f} sigma from the measured {delay.days:g}."
@@ -127,4 +135,5 @@ def _interval(values: Floats) -> dict[str, float]:
 
 def _piles_up(values: Floats, limit: float) -> bool:
     """True for a flat distribution that ends at the limit, or a Gaussian cut within 1.6 sigma."""
-    return bool(np.ptp(values) > 0 and np.mean(np.abs(values - limit) < values.std() / 4) > 0.03)
+    near = np.abs(values - limit) < values.std() / 4
+    return bool(np.ptp(values) > 0 and near.sum() > max(0.03 * near.size, 4))

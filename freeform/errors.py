@@ -14,20 +14,19 @@ class InputError(FreeformError, ValueError):
 class NoModelError(FreeformError):
     """No model fits. `conflict` names what cannot hold together, and `fixes` what would help."""
 
-    def __init__(self, conflict: Sequence[str], fixes: Sequence[str]) -> None:
-        super().__init__(conflict, fixes)
-        self.conflict, self.fixes = tuple(conflict), tuple(fixes)
+    def __init__(self, conflict: Sequence[str], fixes: Sequence[str], advice: str = "") -> None:
+        super().__init__(conflict, fixes, advice)
+        self.conflict, self.fixes, self.advice = tuple(conflict), tuple(fixes), advice
 
     def __str__(self) -> str:
-        lines = ["no model fits. These conflict:", *(f"  - {name}" for name in self.conflict)]
+        lines = ["no model fits. These conflict:", *_bullets(self.conflict)]
         if not self.conflict:
             lines = ["no model fits with any room to vary: a limit is too narrow."]
         if self.fixes:
-            lines += ["Models exist with any one of these changes:"]
-            lines += [f"  - {fix}" for fix in self.fixes]
-        else:
-            lines += [
-                "No single change that was tried helps. Check that the positions are measured "
-                "from the lens centre, and add any galaxy near the images to perturbers."
-            ]
-        return "\n".join(lines)
+            lines += ["Models exist with any one of these changes:", *_bullets(self.fixes)]
+        return "\n".join([*lines, self.advice]).rstrip()
+
+
+def _bullets(entries: Sequence[str], most: int = 15) -> list[str]:
+    rest = [f"and {len(entries) - most} more"] if len(entries) > most else []
+    return [f"  - {entry}" for entry in (*entries[:most], *rest)]

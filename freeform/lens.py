@@ -44,6 +44,10 @@ class Image(Record):
         one_of("min", "saddle", "max", minimum="min", sad="saddle", maximum="max"),
     ]
 
+    def __post_init__(self) -> None:
+        if self.parity != "max" and math.hypot(self.x, self.y) < SAME_PLACE:
+            raise ValueError("is at (0, 0); measure positions from the lens, not from an image")
+
 
 @dataclass(frozen=True, config=CONFIG)
 class Delay(Record):
@@ -58,6 +62,10 @@ class Delay(Record):
     def __post_init__(self) -> None:
         if (self.sigma is None) == (self.within is None):
             raise ValueError("give either sigma (a Gaussian error) or within (hard limits)")
+
+    def sigmas_from(self, days: float) -> float:
+        """How far a model's value is from a Gaussian delay; 0 for a hard one."""
+        return abs(days - self.days) / self.sigma if self.sigma else 0
 
 
 @dataclass(frozen=True, config=CONFIG)
@@ -125,7 +133,7 @@ class Lens(Record):
             raise FieldError("more_sources", cause=cause)
         for index, source in enumerate(self.sources):
             at: tuple[Any, ...] = ("more_sources", index - 1) if index else ()
-            if source.z_source <= self.z_lens:
+            if source.z_source < self.z_lens + 1e-5:
                 cause = f"must be above z_lens, {self.z_lens:g} (found {source.z_source:g})"
                 raise FieldError(*at, "z_source", cause=f"{cause}; are the two swapped?")
             for image, (place, body) in itertools.product(

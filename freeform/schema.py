@@ -96,7 +96,7 @@ def _printable(text: str) -> str:
 
 
 def _pair(value: Any) -> Any:
-    if isinstance(value, str | numbers.Real):
+    if isinstance(value, str | numbers.Real) and not isinstance(value, bool):
         return value, value
     if not hasattr(value, "__len__") or len(value) != 2:
         raise ValueError("must be one number, or two as [low, high]")
@@ -121,7 +121,8 @@ Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_print
 MAY_BE_BLANK = BeforeValidator(lambda value: () if value is None or value == "" else value)
 RANGE = BeforeValidator(_pair), AfterValidator(_ascending)
 """Makes a field [low, high], where one number stands for both."""
-Limits = Annotated[tuple[Number | None, Number | None], *RANGE, AfterValidator(_with_room)]
+_Limit = Annotated[Number, Field(ge=-1e20, le=1e20)] | None
+Limits = Annotated[tuple[_Limit, _Limit], *RANGE, AfterValidator(_with_room)]
 
 
 def build(

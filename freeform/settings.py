@@ -18,6 +18,7 @@ from freeform.schema import (
     plain,
 )
 
+WIDE_H0 = (20.0, 200.0)
 MAX_RP = 30
 MAX_SP = 15
 MAX_MODELS = 100_000
@@ -69,7 +70,7 @@ class Settings(Record):
         default="uniform", description="the weight on models; only uniform is available"
     )
     H0: Annotated[tuple[_H0, _H0], *RANGE] = Field(
-        default=(20.0, 200.0), description="H0's range in km/s/Mpc, or one number to fix it"
+        default=WIDE_H0, description="H0's range in km/s/Mpc, or one number to fix it"
     )
     Om: Number = Field(
         default=0.27, ge=0, le=1, description="the matter density of a flat universe"
@@ -100,10 +101,10 @@ class Settings(Record):
     missing_images: bool = Field(
         default=False, description="bright images are left out, so the parities need not add up"
     )
-    steepness: Annotated[Limits | None, _switch(True)] = Field(
+    steepness: Annotated[Limits | None, _switch((0.5, None))] = Field(
         default=None, description="limits LOW HIGH on -dln(kappa)/dln(r); null leaves an end open"
     )
-    enclosed_mass: Annotated[tuple[EnclosedMass, ...], MAY_BE_BLANK] = Field(
+    enclosed_mass: Annotated[tuple[EnclosedMass, ...], MAY_BE_BLANK, _switch(True, off=())] = Field(
         default=(),
         max_length=100,
         description="limits such as '[{radius: 1, mean_kappa: [0.9, 1.1]}]'",

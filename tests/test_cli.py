@@ -77,9 +77,10 @@ def test_failures_leave_an_older_output(lens_file, command, options, expected, m
     assert len(list(path.parent.iterdir())) == 2
 
 
-@pytest.mark.parametrize("output", ["absent/lens.nc", ".", "lens.yaml", "other.yml", "pipe"])
+@pytest.mark.parametrize("output", ["absent/lens.nc", ".", "lens.yaml", "notes.txt", "pipe"])
 def test_a_bad_output_is_found_before_sampling(lens_file, command, monkeypatch, output):
     path = lens_file()
+    (path.parent / "notes.txt").write_text("keep me")
     os.mkfifo(path.parent / "pipe")
     monkeypatch.setattr(single, "sample", lambda *_, **__: pytest.fail("sampling began"))
     status, _, err = command(path, "-o", path.parent / output)

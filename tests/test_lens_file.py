@@ -56,6 +56,7 @@ def test_names_stay_as_typed(lens_file, name):
         ("name: A2", "name: A1", "images#3.name: A1 is used twice"),
         ("-1.096, y: -0.232", "-0.947, y: -0.69", "images#3: A1 and A2 are at the same place"),
         ("to: B", "to: D", "line 13: delays#2.to: no image is named D; choose from C, A1, A2, B"),
+        ("-1.096, y: -0.232", "0, y: 0", "images#3: is at (0, 0); measure positions from the lens"),
         ("to: B", "to: C", "from and to are both C"),
         ("to: B", "to: A1", "C and A1 have a delay already"),
         ("sigma: 1.1", "sigma: 1.1, within: 1", "delays#1: give either sigma"),

@@ -119,8 +119,9 @@ def test_fixed_values(quad):
     assert oracle.lens_equation_error(ensemble) < 1e-9
 
 
-def test_a_limit_that_shapes_H0_is_noted(quad, ensemble):
-    assert not ensemble.summary()["notes"]
+def test_limits_that_shape_the_result_are_noted(quad, ensemble):
+    (note,) = ensemble.summary()["notes"]
+    assert "theta_E = 0 for perturber group" in note
     assert "H0 = 60" in " ".join(run(quad, H0=(30, 60)).summary()["notes"])
 
 
@@ -130,6 +131,7 @@ def test_doubles_are_symmetric_unless_told(quad):
 
     double = freeform.read(EXAMPLES / "he1104.yaml")
     assert is_symmetric(run(double, sp=2))
+    assert is_symmetric(run(freeform.read(EXAMPLES / "q0957.yaml"), rp=8))
     assert is_symmetric(run(quad, symmetric=True))
     assert not is_symmetric(run(double, symmetric=False))
     assert not is_symmetric(run(quad))
@@ -182,6 +184,24 @@ def test_parities_that_no_lens_can_make(quad):
     assert len(run(three_minima, missing_images=True)) == 1000
     with pytest.raises(NoModelError, match="reverse order"):
         run(replace(quad, images=quad.images[::-1]))
+
+
+@pytest.mark.parametrize("parities", ["saddle max", "min max", "max max", "min max saddle saddle"])
+def test_maxima_that_no_lens_can_make(quad, parities):
+    images = [
+        replace(image, parity=p) for image, p in zip(quad.images, parities.split(), strict=False)
+    ]
+    with pytest.raises(NoModelError, match="parity"):
+        run(replace(quad, images=images, delays=()))
+
+
+def test_models_that_only_scrape_past_the_limits_do_not_fit(quad):
+    with pytest.raises(NoModelError, match=r"(?s)delay from C to A1.*models give.*lens centre"):
+        run(replace(quad, delays=(Delay("C", "A1", -4.4, sigma=1), quad.delays[1])))
+    slow = tuple(replace(delay, days=7 * delay.days) for delay in quad.delays)
+    with pytest.raises(NoModelError, match="an end of its range"):
+        run(replace(quad, delays=slow))
+    assert np.median(run(replace(quad, delays=slow), H0=(1, 200)).H0) < 20
 
 
 def test_unbounded_mass_is_refused(quad):

@@ -73,9 +73,10 @@ def test_disc_of_many_walls():
     assert_follows((x**2).sum(axis=1), stats.uniform())
 
 
-def test_a_huge_number_that_stands_for_no_limit():
+@pytest.mark.parametrize("huge", [1e20, 1e30, 1e99])
+def test_a_huge_number_that_stands_for_no_limit(huge):
     cube = box(np.eye(5), 0, 1)
-    loose = Polytope(sparse.vstack([cube.A, np.ones((1, 5))]), np.append(cube.b, 1e20))
+    loose = Polytope(sparse.vstack([cube.A, np.ones((1, 5))]), np.append(cube.b, huge))
     assert_follows(points(loose), stats.uniform())
 
 

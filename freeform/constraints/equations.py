@@ -115,5 +115,5 @@ class ImageEquations:
 
 def image_labels(lens: Lens, index: int) -> list[str]:
     """The names of one source's images, told apart from those of the first source."""
-    suffix = f" of source {index + 1}" if index else ""
+    suffix = f" of source {lens.sources[index].name or index + 1}" if index else ""
     return [image.name + suffix for image in lens.sources[index].images]

@@ -13,14 +13,15 @@ def parity_conflict(lens: Lens) -> list[str]:
         return []
     for index, source in enumerate(lens.sources):
         names, parities = image_labels(lens, index), [image.parity for image in source.images]
-        # One to spare allows for a naked cusp, or a quad with one image hidden.
-        if abs(parities.count("min") - parities.count("saddle")) > 1:
-            listed = ", ".join(f"{n} ({parity})" for n, parity in zip(names, parities, strict=True))
-            return [f"the parity of images {listed}", "minima and saddles come in equal numbers"]
-        if lens.model.arrival_order and "min" in parities and parities[0] != "min":
-            return [
-                f"the parity of image {names[0]} ({parities[0]})",
-                f"the order of the images, with {names[0]} first",
-                "the first image to arrive is always a minimum",
-            ]
+        described = ", ".join(map("{} ({})".format, names, parities))
+        listed = f"the parity of images {described}"
+        # Extrema outnumber saddles by one; the central image and one other may be hidden.
+        if abs(len(parities) - 2 * parities.count("saddle")) > 1 or "min" not in parities:
+            return [listed, "a lens makes as many minima as saddles, or one more"]
+        if lens.model.arrival_order:
+            in_order = f"{listed}, in that order of arrival"
+            if parities[0] != "min":
+                return [in_order, "the first image to arrive is always a minimum"]
+            if "max" in parities[: parities.index("saddle")]:
+                return [in_order, "a maximum always arrives after a saddle"]
     return []

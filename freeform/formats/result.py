@@ -92,7 +92,7 @@ def _read(file: Any, path: str) -> Ensemble:
     priors = (
         json.loads(file["user_priors/json"][...].tobytes()) if "user_priors" in file.groups else []
     )
-    return Ensemble(
+    ensemble = Ensemble(
         build(Lens, described, lambda _: f"{path}: "),
         {name: stored[name][...] for name in _AXES_AND_UNITS if name in stored},
         float(run["ess_min"]),
@@ -100,6 +100,9 @@ def _read(file: Any, path: str) -> Ensemble:
         bool(run["converged"]),
         tuple(_restore(rows) for rows in priors),
     )
+    if ensemble.kappa.shape[1] != len(ensemble.grid) or not {"shear", "source"} <= set(stored):
+        raise ValueError("its models do not match its settings")
+    return ensemble
 
 
 def _store(group: Any, name: str, axes: tuple[str, ...], values: ArrayLike, units: str) -> None:

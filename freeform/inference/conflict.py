@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -11,37 +12,55 @@ from freeform.constraints import Prior
 from freeform.constraints.equations import image_labels
 from freeform.constraints.topology import parity_conflict
 from freeform.errors import InputError, NoModelError
+from freeform.inference.defaults import resolve
+from freeform.inference.misfit import misfits
 from freeform.inference.problem import Problem
-from freeform.lens import Lens
-from freeform.sampling import has_centre
+from freeform.lens import SAME_PLACE, Lens
+from freeform.sampling import PolytopeError, typical_point
 from freeform.settings import Settings
 
 _Change: TypeAlias = tuple[str, Lens]
-_TILES_FOR_A_WAIT = 500
+# A problem with more tiles times images than this takes over a few seconds.
+_SIZE_OF_A_WAIT = 2000
+_SOURCES_TRIED = 4
 
 
-def diagnose(problem: Problem, user_priors: Sequence[Prior]) -> NoModelError:
-    if len(problem.grid) > _TILES_FOR_A_WAIT:
-        logging.getLogger("freeform").warning("Looking for what conflicts; a low rp is quicker.")
-    parities = parity_conflict(problem.lens)
-    culprits = parities or _conflicting_rows(problem)
+def diagnose(
+    problem: Problem, user_priors: Sequence[Prior], known: Sequence[str] = ()
+) -> NoModelError:
+    """The error for a lens that no model fits. `known` is its conflict, if that needs no search."""
+    images = sum(len(source.images) for source in problem.lens.sources)
+    if images * len(problem.grid) > _SIZE_OF_A_WAIT:
+        logging.getLogger("freeform").warning("Looking for what conflicts; this can take a while.")
+    culprits = list(known) or _conflicting_rows(problem)
 
     def helps(changed: Lens) -> bool:
         if parity_conflict(changed):
             return False
         try:
-            trial = Problem(changed, user_priors)
-        except InputError:  # The user's rows are tied to the old grid.
+            trial = Problem(resolve(changed), user_priors)
+        except InputError:  # For one, the user's rows may be tied to the old grid.
             return False
         # A change that leaves all of the conflict in place is not worth a solve.
-        same_variables = trial.polytope.variables == problem.polytope.variables
-        untouched = culprits and set(culprits) <= {rows.name for rows in trial.rows}
-        return not (same_variables and untouched) and has_centre(trial.polytope)
+        same_grid = (
+            trial.polytope.variables == problem.polytope.variables
+            and trial.grid.tile == problem.grid.tile
+        )
+        if same_grid and culprits and set(culprits) <= {rows.name for rows in trial.rows}:
+            return False
+        point = typical_point(trial.polytope, trial.weight())
+        return point is not None and not misfits(changed, trial.posterior(point[None, None]))
 
     fixes = []
     for ladder in _ladders(problem.lens):
         fixes += next(([text] for text, changed in ladder if helps(changed)), [])
-    return NoModelError(culprits, fixes)
+    advice = (
+        "Check too that the positions are measured from the lens centre, that the map suits them, "
+        "and that any galaxy near the images is in perturbers."
+    )
+    by_position = any(name.startswith("the position") for name in culprits)
+    by_misfit = known and not parity_conflict(problem.lens)
+    return NoModelError(culprits, fixes, advice if by_position or by_misfit else "")
 
 
 def _conflicting_rows(problem: Problem) -> list[str]:
@@ -51,12 +70,15 @@ def _conflicting_rows(problem: Problem) -> list[str]:
     names = list(dict.fromkeys(rows.name for rows in problem.rows))
     stacked = sorted(problem.rows, key=lambda rows: rows.is_equality)
     groups = np.repeat([names.index(r.name) for r in stacked], [r.limit.size for r in stacked])
-    return [names[group] for group in reversed(conflict(problem.polytope, groups))]
+    try:
+        return [names[group] for group in reversed(conflict(problem.polytope, groups))]
+    except PolytopeError:
+        return []
 
 
 def _ladders(lens: Lens) -> Iterator[list[_Change]]:
     """Lists of changes, each list from mild to drastic; likely slips in the data come first."""
-    for index in range(len(lens.sources)):
+    for index in range(min(len(lens.sources), _SOURCES_TRIED)):
         yield from ([change] for change in _image_changes(lens, index))
         yield from _delay_ladders(lens, index)
     for place, body in enumerate(lens.perturbers):
@@ -65,6 +87,7 @@ def _ladders(lens: Lens) -> Iterator[list[_Change]]:
         bodies[place] = dataclasses.replace(body, theta_E=(0.0, high))
         text = f"theta_E: [0, {high:g}] for perturber {body.name or place + 1}"
         yield [(text, dataclasses.replace(lens, perturbers=tuple(bodies)))]
+    yield [("the default radius, with no radius or tile given", lens.with_settings(radius=None))]
     for key, values in _looser_settings(lens.model).items():
         yield [
             (f"{key}: {str(value).lower()}", lens.with_settings(**{key: value})) for value in values
@@ -99,11 +122,22 @@ def _image_changes(lens: Lens, index: int) -> Iterator[_Change]:
     surplus = parities.count("min") - parities.count("saddle")
     for i, image in enumerate(images):
         spare = {"min": surplus > 0, "saddle": surplus < 0, "max": True}[image.parity]
-        if spare:
+        if spare and math.hypot(image.x, image.y) >= SAME_PLACE:
             parity: Literal["min", "saddle"] = "min" if surplus < 0 else "saddle"
             changed = (*images[:i], dataclasses.replace(image, parity=parity), *images[i + 1 :])
             yield f"image {names[i]} as a {parity}", lens.with_source(index, images=changed)
-    if len(images) > 2:
+    if len(images) == 2:
+        first, second = images
+        traded = (
+            dataclasses.replace(first, x=second.x, y=second.y),
+            dataclasses.replace(second, x=first.x, y=first.y),
+        )
+        if "max" not in parities:
+            yield (
+                f"the positions of {names[0]} and {names[1]} swapped",
+                lens.with_source(index, images=traded),
+            )
+    else:
         yield (
             f"the images in reverse order, {names[-1]} first",
             lens.with_source(index, images=images[::-1]),
@@ -113,7 +147,7 @@ def _image_changes(lens: Lens, index: int) -> Iterator[_Change]:
         swapped = (*images[:i], second, first, *images[i + 2 :])
         text = f"image {names[i + 1]} listed before {names[i]}"
         yield text, lens.with_source(index, images=swapped)
-        if first.parity != second.parity:
+        if {first.parity, second.parity} == {"min", "saddle"}:
             pair = (
                 dataclasses.replace(first, parity=second.parity),
                 dataclasses.replace(second, parity=first.parity),

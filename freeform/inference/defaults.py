@@ -26,7 +26,9 @@ def resolve(lens: Lens) -> Lens:
     # If the chains divide the models evenly, the user gets just the number asked for.
     divisors = (n for n in (_USUAL_CHAINS, 5, 6, 7, 8, 3, 2) if settings.models % n == 0)
     defaults: dict[str, float] = {
-        "symmetric": sum(image.parity != "max" for image in images) <= 2,
+        "symmetric": all(
+            sum(image.parity != "max" for image in source.images) <= 2 for source in lens.sources
+        ),
         "chains": next(divisors, _USUAL_CHAINS),
         "seed": secrets.randbelow(2**31),
     }

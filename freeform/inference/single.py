@@ -10,8 +10,10 @@ from freeform.ensemble import Ensemble
 from freeform.errors import InputError
 from freeform.inference.conflict import diagnose
 from freeform.inference.defaults import resolve
+from freeform.inference.misfit import misfits
 from freeform.inference.problem import Problem
 from freeform.lens import Lens
+from freeform.mass import Grid
 from freeform.sampling import (
     EmptyPolytopeError,
     PolytopeError,
@@ -38,19 +40,22 @@ def model(
     priors of your own. Check the result's `converged`. Raises InputError or NoModelError.
     """
     priors = [priors] if callable(priors) or isinstance(priors, Rows) else list(priors)
-    if isinstance(lens, Ensemble):
-        if lens.priors and settings.keys() & {"rp", "sp", "tile", "radius"}:
-            raise InputError("the grid cannot change: this result has priors written for its own")
-        priors, lens = [*lens.priors, *priors], lens.lens
+    earlier = lens if isinstance(lens, Ensemble) else None
+    if earlier is not None:
+        priors, lens = [*earlier.priors, *priors], earlier.lens
     if not isinstance(lens, Lens):
         raise InputError(f"model needs a Lens, not {type(lens).__name__}; use freeform.read first")
     if threads is not None and not 1 <= threads <= _MAX_THREADS:
         raise InputError(f"threads: must be from 1 to {_MAX_THREADS} (found {threads})")
     lens = resolve(lens.with_settings(**settings))
+    if earlier is not None and earlier.priors and earlier.grid != Grid.of(lens.model):
+        raise InputError("the grid cannot change: this result has priors written for its own")
     with one_blas_thread():
         problem = Problem(lens, priors)
         samples = _sample(problem, priors, threads, progress)
         posterior = problem.posterior(samples.draws)
+        if samples.converged and (reasons := misfits(lens, posterior)):
+            raise diagnose(problem, priors, reasons)
     return Ensemble(
         lens, posterior, samples.ess_min, samples.rhat_max, samples.converged, problem.user_rows
     )
@@ -61,8 +66,8 @@ def _sample(
 ) -> Samples:
     """Sample, and put any failure in the user's terms."""
     settings = problem.lens.model
-    if parity_conflict(problem.lens):
-        raise diagnose(problem, priors)
+    if reasons := parity_conflict(problem.lens):
+        raise diagnose(problem, priors, reasons)
     chains = settings.chains or 1
     try:
         return sample(

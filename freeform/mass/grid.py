@@ -1,6 +1,7 @@
 """The disc of square tiles, and linear maps of their kappa."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -9,6 +10,7 @@ from freeform.arrays import Floats, Integers, Sparse, scale_rows
 from freeform.settings import Settings
 
 
+@dataclass
 class Grid:
     """The tiles (i, j) with i^2 + j^2 < (rp + 1/2)^2, of side `tile`, the centre split sp x sp.
 
@@ -17,8 +19,12 @@ class Grid:
     column per tile.
     """
 
-    def __init__(self, rp: int, sp: int, tile: float) -> None:
-        self.rp, self.sp, self.tile = rp, sp, tile
+    rp: int
+    sp: int
+    tile: float
+
+    def __post_init__(self) -> None:
+        rp, sp, tile = self.rp, self.sp, self.tile
         whole = _lattice(np.arange(-rp, rp + 1))
         whole_ring = np.rint(np.hypot(*whole)).astype(int)
         kept = (whole_ring > 0) & (whole_ring <= rp)

@@ -7,7 +7,7 @@ from freeform.sampling.polytope import (
     PolytopeError,
     UnboundedPolytopeError,
 )
-from freeform.sampling.sampler import Samples, has_centre, sample
+from freeform.sampling.sampler import Samples, sample, typical_point
 
 __all__ = [
     "EmptyPolytopeError",
@@ -16,6 +16,6 @@ __all__ = [
     "PolytopeError",
     "Samples",
     "UnboundedPolytopeError",
-    "has_centre",
     "sample",
+    "typical_point",
 ]

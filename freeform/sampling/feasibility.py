@@ -1,5 +1,6 @@
 """Linear programs that say why a polytope cannot be sampled. cvxpy loads only on this path."""
 
+import contextlib
 import warnings
 
 import cvxpy
@@ -15,6 +16,9 @@ from freeform.sampling.polytope import (
 )
 from freeform.sampling.reduction import Reduced
 
+_BADLY_SCALED = "the limits differ too much in size for double precision; ease the most extreme"
+_MOST_SOLVES = 40
+"""A conflict with more groups than this is too long to read, however far it is pruned."""
 _NO_ROOM = 1e-8
 """A polytope that cannot hold a ball of this radius is flat, as far as the solver can tell."""
 
@@ -30,9 +34,7 @@ def explain(reduced: Reduced) -> PolytopeError:
         return UnboundedPolytopeError(
             "the polytope is unbounded, so it has no uniform distribution: add rows that limit it"
         )
-    return PolytopeError(
-        "the polytope is too thin for double precision: widen its narrowest limits"
-    )
+    return PolytopeError(_BADLY_SCALED)
 
 
 def conflict(polytope: Polytope, groups: Integers) -> list[int]:
@@ -42,7 +44,7 @@ def conflict(polytope: Polytope, groups: Integers) -> list[int]:
     the least likely to be blamed. The list is empty if the polytope has room.
     """
     suspects = set(groups[_blocking_rows(polytope)].tolist())
-    for group in sorted(suspects):
+    for group in sorted(suspects)[:_MOST_SOLVES]:
         if group not in suspects:
             continue
         kept = np.isin(groups, list(suspects - {group}))
@@ -85,7 +87,7 @@ def _is_unbounded(A: Sparse) -> bool:
 def _solve(objective: cvxpy.Maximize, rows: list[cvxpy.Constraint]) -> float:
     problem = cvxpy.Problem(objective, rows)
     with warnings.catch_warnings(action="ignore"):
-        try:
-            return float(problem.solve(solver=cvxpy.CLARABEL))
-        except cvxpy.SolverError:
-            return float(problem.solve(solver=cvxpy.HIGHS))
+        for solver in (cvxpy.CLARABEL, cvxpy.HIGHS):
+            with contextlib.suppress(cvxpy.SolverError, ValueError):
+                return float(problem.solve(solver=solver))
+    raise PolytopeError(_BADLY_SCALED)

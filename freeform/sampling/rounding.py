@@ -34,7 +34,12 @@ class Rounding:
 
 
 def round_polytope(reduced: Reduced, weight: NormalRatios | None) -> Rounding:
-    equations, z, slack = find_centre(reduced)
+    equations = NormalEquations(reduced.A)
+    try:
+        with np.errstate(over="raise", invalid="raise", divide="raise"):
+            z, slack = _analytic_centre(equations, reduced.b)
+    except (np.linalg.LinAlgError, FloatingPointError):
+        raise NoCentreError from None
     centre = reduced.origin + reduced.basis @ z
     ratios = np.ones(1)
     gradient = np.zeros(z.size)
@@ -48,17 +53,7 @@ def round_polytope(reduced: Reduced, weight: NormalRatios | None) -> Rounding:
     return Rounding(centre + reduced.basis @ shift, reduced.basis @ equations.root())
 
 
-def find_centre(reduced: Reduced) -> tuple[NormalEquations, Floats, Floats]:
-    """The rows' normal equations, a point near the analytic centre, and its slacks."""
-    equations = NormalEquations(reduced.A)
-    try:
-        with np.errstate(over="raise", invalid="raise", divide="raise"):
-            return equations, *_newton_steps(equations, reduced.b)
-    except (np.linalg.LinAlgError, FloatingPointError):
-        raise NoCentreError from None
-
-
-def _newton_steps(equations: NormalEquations, b: Floats) -> tuple[Floats, Floats]:
+def _analytic_centre(equations: NormalEquations, b: Floats) -> tuple[Floats, Floats]:
     """Solve A z + slack = b, A' force = 0, slack * force = 1, starting from outside if need be."""
     if not b.any():  # Walls that all meet in a point enclose a cone.
         raise NoCentreError
@@ -126,15 +121,15 @@ def _matching_factors(factors: Floats, slack: Floats, mean: Floats, variance: Fl
     precision, pull = factors
     others = np.maximum(1 / variance - precision, 1e-3 / variance)
     others_mean = mean + (precision * mean - pull) / others
-    gap, spread = _truncated_normal((slack - others_mean) * np.sqrt(others))
-    new_mean, new_variance = slack - gap / np.sqrt(others), spread / others
+    drop, spread = _truncated_normal((slack - others_mean) * np.sqrt(others))
+    new_mean, new_variance = others_mean - drop / np.sqrt(others), spread / others
     new_precision = np.maximum(1 / new_variance - others, 0)
     return np.stack([new_precision, new_mean / new_variance - others_mean * others])
 
 
 def _truncated_normal(limit: Floats) -> tuple[Floats, Floats]:
-    """The mean distance from the limit, and the variance, of a unit normal cut off above it."""
-    hazard = np.sqrt(2 / np.pi) / special.erfcx(-np.minimum(limit, 20) / np.sqrt(2))
-    gap = limit + hazard
+    """How far the mean falls, and the variance, when a unit normal is cut off above the limit."""
+    limit = np.minimum(limit, 20)
+    drop = np.sqrt(2 / np.pi) / special.erfcx(-limit / np.sqrt(2))
     # Far in the tail the exact variance cancels to noise, and its expansion takes over.
-    return gap, np.where(limit < -30, 1 / (limit**2 + 6), 1 - hazard * gap)
+    return drop, np.where(limit < -30, 1 / (limit**2 + 6), 1 - drop * (limit + drop))

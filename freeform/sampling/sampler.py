@@ -14,9 +14,9 @@ from tqdm import tqdm
 from freeform.arrays import Floats
 from freeform.sampling.billiard import Chain, Table
 from freeform.sampling.diagnostics import diagnose
-from freeform.sampling.polytope import EmptyPolytopeError, NormalRatios, Polytope, PolytopeError
+from freeform.sampling.polytope import NormalRatios, Polytope, PolytopeError
 from freeform.sampling.reduction import reduce
-from freeform.sampling.rounding import NoCentreError, find_centre, round_polytope
+from freeform.sampling.rounding import NoCentreError, round_polytope
 
 ESS_SHARE = 0.6
 """Every variable's effective sample size must reach this share of the draws."""
@@ -100,14 +100,13 @@ def sample(
         return _run(walkers, draws, max_thinning, pool, bar)
 
 
-def has_centre(polytope: Polytope) -> bool:
-    """Whether `sample` would accept the polytope; much quicker than sampling it."""
+def typical_point(polytope: Polytope, weight: NormalRatios | None = None) -> Floats | None:
+    """Roughly the mean, far sooner than sampling gives it; None if there is nothing to sample."""
     try:
         with one_blas_thread():
-            find_centre(reduce(polytope))
-    except (EmptyPolytopeError, NoCentreError):
-        return False
-    return True
+            return round_polytope(reduce(polytope), weight).centre
+    except (PolytopeError, NoCentreError):
+        return None
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
@@ -137,8 +136,9 @@ def _run(
         batch = max(1, chains[0].batch // thinning)
         for start in range(filled, length, batch):
             count = min(batch, length - start)
-            jobs = [pool.submit(chain.advance, count, thinning) for chain in chains]
-            stored[:, start : start + count] = [job.result() for job in jobs]
+            # If it is interrupted, map cancels the chains that have not started.
+            advance = functools.partial(Chain.advance, count=count, thinning=thinning)
+            stored[:, start : start + count] = list(pool.map(advance, chains))
             bar.update(count)
         run = stored[:, _WARM_UP:]
         ess, rhat = diagnose(run)

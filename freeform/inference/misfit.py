@@ -1,0 +1,32 @@
+"""Models can meet every limit and still not fit, by crowding into a far corner of them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from freeform.arrays import Floats
+from freeform.lens import Lens
+from freeform.settings import WIDE_H0
+
+_MOST_SIGMAS = 4
+_EDGE_OF_H0 = 0.1
+
+
+def misfits(lens: Lens, posterior: Mapping[str, Floats]) -> list[str]:
+    """Why these models do not describe the lens; nothing if they do."""
+    if not lens.all_delays:
+        return []
+    reasons = []
+    for delay, days in zip(lens.all_delays, np.median(posterior["delay"], (0, 1)), strict=True):
+        if delay.sigmas_from(days) > _MOST_SIGMAS:
+            reasons.append(
+                f"the delay from {delay.from_} to {delay.to} ({delay.days:g} days +- "
+                f"{delay.sigma:g}), and the {days:.4g} days that the models give"
+            )
+    # A range of the user's own may be meant to cut deep; the default is not.
+    H0 = float(np.median(posterior["H0"]))
+    if lens.model.H0 == WIDE_H0 and any(abs(H0 / end - 1) < _EDGE_OF_H0 for end in WIDE_H0):
+        reasons.append(
+            f"the delays and any likely H0: the models crowd at {H0:.0f}, an end of its range"
+        )
+    return reasons
