@@ -109,9 +109,10 @@ class Ensemble:
         if any(_piles_up(np.abs(part), settings.shear) for part in self.shear.T):
             notes.append(f"The models pile up at the shear limit, {settings.shear:g}.")
         for place, body in enumerate(self.lens.perturbers):
+            label = self.lens.perturber_labels[place]
             notes += [
-                f"The models pile up at theta_E = {limit:g} for perturber {body.name or place + 1}"
-                ": its limit, not the lens, sets its mass."
+                f"The models pile up at theta_E = {limit:g} for {label}: "
+                "its limit, not the lens, sets its mass."
                 for limit in body.theta_E
                 if _piles_up(self.perturber_theta_E[:, place], limit)
             ]

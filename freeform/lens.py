@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import math
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
@@ -143,7 +144,7 @@ class Lens(Record):
                     cause = f"lies on image {image.name}; check its x and y"
                     raise FieldError("perturbers", place, cause=cause)
 
-    @property
+    @cached_property
     def sources(self) -> tuple[Source, ...]:
         """The first source, then `more_sources`."""
         return Source(self.z_source, self.images, self.delays), *self.more_sources
@@ -151,6 +152,11 @@ class Lens(Record):
     @property
     def all_delays(self) -> list[Delay]:
         return [delay for source in self.sources for delay in source.delays]
+
+    @property
+    def perturber_labels(self) -> list[str]:
+        """What messages call each perturber: by its name, or else by its number."""
+        return [f"perturber {body.name or n}" for n, body in enumerate(self.perturbers, 1)]
 
     def with_settings(self, **changes: Any) -> "Lens":
         return dataclasses.replace(self, model=self.model.updated(**changes))

@@ -11,6 +11,14 @@ settings.load_profile("quick")
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
 DATA = ROOT / "tests" / "data"
+RP = 5
+
+
+def run(lens, **settings):
+    """A small, seeded, converged ensemble."""
+    ensemble = freeform.model(lens, **{"rp": RP, "seed": 1} | settings)
+    assert ensemble.converged
+    return ensemble
 
 
 @pytest.fixture(scope="session")

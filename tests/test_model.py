@@ -5,19 +5,13 @@ from dataclasses import replace
 import numpy as np
 import oracle
 import pytest
-from conftest import EXAMPLES
+from conftest import EXAMPLES, run
 from lenstronomy.LensModel.lens_model import LensModel
 from lenstronomy.LensModel.Solver.lens_equation_solver import LensEquationSolver
 from numpy.testing import assert_allclose, assert_array_equal
 
 import freeform
 from freeform import Delay, Image, InputError, Lens, NoModelError, Perturber, Rows, Source
-
-
-def run(lens, **settings):
-    ensemble = freeform.model(lens, **{"rp": 5, "seed": 1} | settings)
-    assert ensemble.converged
-    return ensemble
 
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.stem)

@@ -4,17 +4,8 @@ import numpy as np
 import oracle
 import pytest
 from astropy import constants, units
+from conftest import RP, run
 from scipy import ndimage
-
-import freeform
-
-RP = 5
-
-
-def run(lens, **settings):
-    ensemble = freeform.model(lens, rp=RP, seed=1, **settings)
-    assert ensemble.converged
-    return ensemble
 
 
 def maps(ensemble):

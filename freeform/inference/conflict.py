@@ -8,7 +8,6 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from freeform.constraints import Prior
 from freeform.constraints.equations import image_labels
 from freeform.constraints.topology import parity_conflict
 from freeform.errors import InputError, NoModelError
@@ -25,9 +24,7 @@ _SIZE_OF_A_WAIT = 2000
 _SOURCES_TRIED = 4
 
 
-def diagnose(
-    problem: Problem, user_priors: Sequence[Prior], known: Sequence[str] = ()
-) -> NoModelError:
+def diagnose(problem: Problem, known: Sequence[str] = ()) -> NoModelError:
     """The error for a lens that no model fits. `known` is its conflict, if that needs no search."""
     images = sum(len(source.images) for source in problem.lens.sources)
     if images * len(problem.grid) > _SIZE_OF_A_WAIT:
@@ -38,7 +35,7 @@ def diagnose(
         if parity_conflict(changed):
             return False
         try:
-            trial = Problem(resolve(changed), user_priors)
+            trial = Problem(resolve(changed), problem.user_priors)
         except InputError:  # For one, the user's rows may be tied to the old grid.
             return False
         # A change that leaves all of the conflict in place is not worth a solve.
@@ -85,7 +82,7 @@ def _ladders(lens: Lens) -> Iterator[list[_Change]]:
         high = min(1000.0, 3 * body.theta_E[1])
         bodies = list(lens.perturbers)
         bodies[place] = dataclasses.replace(body, theta_E=(0.0, high))
-        text = f"theta_E: [0, {high:g}] for perturber {body.name or place + 1}"
+        text = f"theta_E: [0, {high:g}] for {lens.perturber_labels[place]}"
         yield [(text, dataclasses.replace(lens, perturbers=tuple(bodies)))]
     yield [("the default radius, with no radius or tile given", lens.with_settings(radius=None))]
     for key, values in _looser_settings(lens.model).items():

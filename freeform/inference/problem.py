@@ -24,7 +24,7 @@ class Problem:
     """
 
     def __init__(self, lens: Lens, user_priors: Sequence[Prior] = ()) -> None:
-        self.lens = lens
+        self.lens, self.user_priors = lens, user_priors
         self.grid = Grid.of(lens.model)
         self._perturbers = Perturbers(lens.perturbers)
         mass: dict[str, Component] = {"kappa": Tiles(self.grid), "shear": Shear()}
@@ -108,7 +108,7 @@ class Problem:
         shear, H0 = self.lens.model.shear, self.lens.model.H0
         yield from Rows.between(f"the shear limit ({shear:g})", -shear, shear, shear=np.eye(2))
         for i, body in enumerate(self.lens.perturbers):
-            name = f"theta_E of perturber {body.name or i + 1} ({_span(body.theta_E)})"
+            name = f"theta_E of {self.lens.perturber_labels[i]} ({_span(body.theta_E)})"
             low, high = np.power(body.theta_E, self._perturbers.powers[i])
             yield from Rows.between(name, low, high, perturber=np.eye(len(self.lens.perturbers))[i])
         if has_H0(self.lens):

@@ -52,22 +52,20 @@ def model(
         raise InputError("the grid cannot change: this result has priors written for its own")
     with one_blas_thread():
         problem = Problem(lens, priors)
-        samples = _sample(problem, priors, threads, progress)
+        samples = _sample(problem, threads, progress)
         posterior = problem.posterior(samples.draws)
         if samples.converged and (reasons := misfits(lens, posterior)):
-            raise diagnose(problem, priors, reasons)
+            raise diagnose(problem, reasons)
     return Ensemble(
         lens, posterior, samples.ess_min, samples.rhat_max, samples.converged, problem.user_rows
     )
 
 
-def _sample(
-    problem: Problem, priors: Sequence[Prior], threads: int | None, progress: bool
-) -> Samples:
+def _sample(problem: Problem, threads: int | None, progress: bool) -> Samples:
     """Sample, and put any failure in the user's terms."""
     settings = problem.lens.model
     if reasons := parity_conflict(problem.lens):
-        raise diagnose(problem, priors, reasons)
+        raise diagnose(problem, reasons)
     chains = settings.chains or 1
     try:
         return sample(
@@ -80,7 +78,7 @@ def _sample(
             progress=progress,
         )
     except EmptyPolytopeError:
-        raise diagnose(problem, priors) from None
+        raise diagnose(problem) from None
     except UnboundedPolytopeError:
         keys = ("positivity", "neighbour", "gradient", "monotonic", "elongation")
         off = [key for key in keys if getattr(settings, key) is None]
