@@ -34,11 +34,13 @@ def _dispatch(arguments: Sequence[str] | None) -> int:
 
     import freeform
 
-    from . import model
+    from . import figures, model, results
 
     parser = argparse.ArgumentParser(prog="freeform", description=freeform.__doc__)
     parser.add_argument("--version", action="version", version=f"freeform {freeform.__version__}")
-    model.register(parser.add_subparsers(title="commands", required=True, metavar="COMMAND"))
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+    for module in (model, results, figures):
+        module.register(commands)
     options = parser.parse_args(arguments)
     try:
         return int(options.command(options))

@@ -1,7 +1,10 @@
 """Exit statuses."""
 
+import contextlib
 import sys
+from collections.abc import Iterator
 
+import freeform
 from freeform.errors import FreeformError, NoModelError
 
 DONE = 0
@@ -11,7 +14,29 @@ NOT_CONVERGED = 4
 INTERRUPTED = 130
 
 
-def report(error: FreeformError, about: str | None = None) -> int:
+@contextlib.contextmanager
+def about(path: str) -> Iterator[None]:
+    """Errors raised inside are reported as being about this file."""
+    try:
+        yield
+    except FreeformError as error:
+        error.add_note(path)
+        raise
+
+
+def report(error: FreeformError) -> int:
     """Print the error, led by the file that it is about, and return its status."""
-    print(f"{about}: {error}" if about else error, file=sys.stderr)
+    print(*getattr(error, "__notes__", ()), error, sep=": ", file=sys.stderr)
     return NO_MODEL if isinstance(error, NoModelError) else BAD_INPUT
+
+
+def of(ensemble: "freeform.Ensemble", path: str) -> int:
+    """The status of a command that has done its work on the result at `path`."""
+    if ensemble.converged:
+        return DONE
+    print(
+        f"{path}: the chains did not converge, so do not trust these results; the file is marked "
+        "as such. Look for a limit or a delay that leaves the models almost no room.",
+        file=sys.stderr,
+    )
+    return NOT_CONVERGED

@@ -6,6 +6,11 @@ from typing import TYPE_CHECKING, Any
 from freeform.version import __version__
 
 if TYPE_CHECKING:
+    from freeform import plot
+    from freeform.analysis.images import Images, find_images
+    from freeform.analysis.prediction import predict
+    from freeform.analysis.summary import summarize
+    from freeform.analysis.unseen import clean, makes_unseen
     from freeform.constraints import Rows
     from freeform.ensemble import Ensemble
     from freeform.errors import FreeformError, InputError, NoModelError
@@ -14,10 +19,15 @@ if TYPE_CHECKING:
     from freeform.inference import model
     from freeform.lens import Delay, Image, Lens, Perturber, Source
     from freeform.mass import Grid
+    from freeform.plot.page import report
     from freeform.settings import Settings
 
 # Names load on first use, so that reading a file or asking for help does not wait for SciPy.
 _HOMES = {
+    "analysis.images": ["Images", "find_images"],
+    "analysis.prediction": ["predict"],
+    "analysis.summary": ["summarize"],
+    "analysis.unseen": ["clean", "makes_unseen"],
     "constraints": ["Rows"],
     "ensemble": ["Ensemble"],
     "errors": ["FreeformError", "InputError", "NoModelError"],
@@ -26,6 +36,7 @@ _HOMES = {
     "inference": ["model"],
     "lens": ["Delay", "Image", "Lens", "Perturber", "Source"],
     "mass": ["Grid"],
+    "plot.page": ["report"],
     "settings": ["Settings"],
 }
 
@@ -35,6 +46,7 @@ __all__ = [
     "FreeformError",
     "Grid",
     "Image",
+    "Images",
     "InputError",
     "Lens",
     "NoModelError",
@@ -43,13 +55,22 @@ __all__ = [
     "Settings",
     "Source",
     "__version__",
+    "clean",
+    "find_images",
     "load",
+    "makes_unseen",
     "model",
+    "plot",
+    "predict",
     "read",
+    "report",
+    "summarize",
 ]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return importlib.import_module("freeform.plot")
     for home, names in _HOMES.items():
         if name in names:
             return getattr(importlib.import_module(f"freeform.{home}"), name)

@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
+Complexes: TypeAlias = NDArray[np.complexfloating[Any, Any]]
+Flags: TypeAlias = NDArray[np.bool_]
 Integers: TypeAlias = NDArray[np.integer[Any]]
 Sparse: TypeAlias = sparse.csr_array
 MatrixLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
@@ -27,3 +29,14 @@ def row_norms(matrix: Sparse) -> Floats:
 def scale_rows(matrix: Sparse, factors: Floats) -> Sparse:
     data = matrix.data * np.repeat(factors, np.diff(matrix.indptr))
     return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape, copy=True)
+
+
+def box_distance(offsets: Complexes) -> Floats:
+    """The larger of |x| and |y|, for offsets x + iy."""
+    return np.maximum(np.abs(offsets.real), np.abs(offsets.imag))
+
+
+def slices(length: int, step: int) -> list[slice]:
+    """Pieces of an axis, for work whose memory must not grow with the whole."""
+    step = max(step, 1)
+    return [slice(start, start + step) for start in range(0, length, step)]

@@ -41,6 +41,15 @@ class Distances:
         return self._to_lens / self.efficiency * _ARCSEC**2 * _MPC_IN_KM / _DAY_IN_S
 
     @property
+    def delay_distance(self) -> float:
+        """The time-delay distance, (1 + z_l) D_l D_s / D_ls, in Mpc is this over H0."""
+        return self._to_lens / self.efficiency * _LIGHT_KM_S
+
+    def strength_at(self, z_source: float) -> float:
+        """How many times stronger the lens is for a source at another redshift."""
+        return Distances(self.z_lens, z_source, self.Om).efficiency / self.efficiency
+
+    @property
     def mass_scale(self) -> float:
         """A mass in solar masses is this times kappa times an area in arcsec^2, over H0."""
         lens_km = self._to_lens / (1 + self.z_lens) * _LIGHT_KM_S * _MPC_IN_KM

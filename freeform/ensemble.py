@@ -2,23 +2,29 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from freeform.arrays import Floats
+from freeform.arrays import Flags, Floats
 from freeform.constraints import Rows
+from freeform.errors import InputError
+from freeform.intervals import interval
 from freeform.lens import Lens
-from freeform.mass import Grid
+from freeform.mass import Grid, Perturbers
+
+Choice: TypeAlias = int | Literal["mean"] | None
+"""One model by its index, the mean model, or the whole ensemble."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Ensemble:
     """Each quantity has one entry per model; `posterior` has the same, shaped (chain, draw, ...).
 
-    `lens.model` holds every setting as used, and `priors` the user's own rows.
+    `lens.model` holds every setting as used, and `priors` the user's own rows. `filters` has a
+    sentence for each filter that has dropped models since they were drawn.
     """
 
     lens: Lens
@@ -27,6 +33,7 @@ class Ensemble:
     rhat_max: float
     converged: bool
     priors: tuple[Rows, ...] = ()
+    filters: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.kappa)
@@ -34,6 +41,11 @@ class Ensemble:
     def __repr__(self) -> str:
         state = "" if self.converged else ", NOT CONVERGED"
         return f"<Ensemble of {len(self)} models of {self.lens.name}{state}>"
+
+    def _repr_html_(self) -> str:
+        from freeform.formats.html import notebook_summary
+
+        return notebook_summary(self)
 
     @cached_property
     def grid(self) -> Grid:
@@ -69,15 +81,38 @@ class Ensemble:
         """(model, perturber), in arcsec."""
         return self._if_any("perturber_theta_E")
 
+    def choose(self, model: Choice) -> "Ensemble":
+        """An ensemble of one model. The equations are linear, so the mean model fits too."""
+        if model is None:
+            return self
+        if model == "mean":
+            values = self._mean()
+        elif isinstance(model, int | np.integer) and 0 <= model < len(self):
+            values = {key: _per_model(draws)[model] for key, draws in self.posterior.items()}
+        else:
+            raise InputError(f"model: must be mean, or from 0 to {len(self) - 1} (found {model})")
+        return replace(self, posterior={key: one[None, None] for key, one in values.items()})
+
+    def keep(self, kept: Flags, reason: str) -> "Ensemble":
+        """The flagged models, as one chain. `reason` ends the sentence "... models were kept: "."""
+        if kept.all():
+            return self
+        return replace(
+            self,
+            posterior={key: _per_model(draws)[None, kept] for key, draws in self.posterior.items()},
+            ess_min=self.ess_min * float(kept.mean()),
+            filters=(*self.filters, f"{kept.sum()} of {len(self)} models were kept: {reason}."),
+        )
+
     def summary(self) -> dict[str, Any]:
         """The headline numbers, as plain data. Intervals are 16th to 84th percentiles."""
         settings = self.lens.model
         return {
             "name": self.lens.name,
-            "H0": None if self.H0 is None else _interval(self.H0),
+            "H0": None if self.H0 is None else interval(self.H0),
             "H0_measured": self.H0 is not None and not settings.H0_is_fixed,
-            "shear": [_interval(component) for component in self.shear.T],
-            "perturber_theta_E": [_interval(body) for body in self.perturber_theta_E.T],
+            "shear": [interval(component) for component in self.shear.T],
+            "perturber_theta_E": [interval(body) for body in self.perturber_theta_E.T],
             "models": len(self),
             "tiles": len(self.grid),
             "prior": settings.prior,
@@ -85,7 +120,7 @@ class Ensemble:
             "ess_min": self.ess_min,
             "rhat_max": self.rhat_max,
             "converged": self.converged,
-            "notes": self._notes(),
+            "notes": [*self.filters, *self._notes()],
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -93,6 +128,15 @@ class Ensemble:
         from freeform.formats.result import save
 
         save(self, path)
+
+    def _mean(self) -> dict[str, Floats]:
+        mean = {key: draws.mean(axis=(0, 1)) for key, draws in self.posterior.items()}
+        if self.lens.perturbers:
+            powers = Perturbers(self.lens.perturbers).powers
+            mean["perturber_theta_E"] = (self.perturber_theta_E**powers).mean(0) ** (1 / powers)
+        if self.lens.all_delays:
+            mean["delay"] = np.average(self.delays, axis=0, weights=self.H0)
+        return mean
 
     def _if_any(self, key: str) -> Floats:
         return _per_model(self.posterior[key]) if key in self.posterior else self.kappa[:, :0]
@@ -127,11 +171,6 @@ class Ensemble:
 
 def _per_model(values: Floats) -> Floats:
     return values.reshape(-1, *values.shape[2:])
-
-
-def _interval(values: Floats) -> dict[str, float]:
-    low, median, high = np.percentile(values, [16, 50, 84]).tolist()
-    return {"median": median, "low": low, "high": high}
 
 
 def _piles_up(values: Floats, limit: float) -> bool:

@@ -6,9 +6,12 @@ import math
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal
 
+import numpy as np
 from pydantic import BeforeValidator, Field
 from pydantic.dataclasses import dataclass
 
+from freeform.arrays import Complexes
+from freeform.cosmology import Distances
 from freeform.schema import (
     CONFIG,
     MAY_BE_BLANK,
@@ -24,11 +27,13 @@ from freeform.schema import (
 from freeform.settings import Settings
 
 MAX_IN_ALL = 200
+MAX_OFFSET = 1000
+MAX_REDSHIFT = 1100
 SAME_PLACE = 1e-4
 """Points closer than this, in arcsec, count as one."""
 
-_Offset = Annotated[Number, Field(ge=-1000, le=1000)]
-_Redshift = Annotated[Number, Field(ge=1e-3, le=1100)]
+_Offset = Annotated[Number, Field(ge=-MAX_OFFSET, le=MAX_OFFSET)]
+_Redshift = Annotated[Number, Field(ge=1e-3, le=MAX_REDSHIFT)]
 _Uncertainty = Annotated[Number, Field(ge=1e-6, le=1e6)]
 _EinsteinRadius = Annotated[Number, Field(ge=0, le=1000)]
 
@@ -97,6 +102,11 @@ class Source(Record):
         _check_images(self.images)
         _check_delays(self.images, self.delays)
 
+    @property
+    def points(self) -> Complexes:
+        """The images' positions, as x + iy."""
+        return np.array([complex(image.x, image.y) for image in self.images])
+
     def ends(self, delay: Delay) -> tuple[int, int]:
         """The places in `images` of the delay's `from` and `to`."""
         return _find(self.images, delay.from_), _find(self.images, delay.to)
@@ -154,9 +164,18 @@ class Lens(Record):
         return [delay for source in self.sources for delay in source.delays]
 
     @property
+    def has_H0(self) -> bool:
+        """H0 is part of a model only if a delay measures it or the user fixes it."""
+        return bool(self.all_delays) or self.model.H0_is_fixed
+
+    @property
     def perturber_labels(self) -> list[str]:
         """What messages call each perturber: by its name, or else by its number."""
         return [f"perturber {body.name or n}" for n, body in enumerate(self.perturbers, 1)]
+
+    def distances(self, z_source: float | None = None) -> Distances:
+        """For a source at this redshift, or else for the first."""
+        return Distances(self.z_lens, z_source or self.z_source, self.model.Om)
 
     def with_settings(self, **changes: Any) -> "Lens":
         return dataclasses.replace(self, model=self.model.updated(**changes))

@@ -6,7 +6,6 @@ import numpy as np
 
 from freeform.arrays import Floats
 from freeform.constraints.rows import Rows
-from freeform.cosmology import Distances
 from freeform.lens import Delay, Lens
 from freeform.mass import Component
 
@@ -25,12 +24,9 @@ class ImageEquations:
         self._points = np.array([(image.x, image.y) for image in self.source.images])
         self._own_source = np.eye(2, 2 * len(sources), 2 * index)
 
-        distances = Distances(lens.z_lens, self.source.z_source, lens.model.Om)
-        self._delay_scale = distances.delay_scale
+        self._delay_scale = lens.distances(self.source.z_source).delay_scale
         # Strengths are quoted for the first source.
-        ratio = (
-            distances.efficiency / Distances(lens.z_lens, lens.z_source, lens.model.Om).efficiency
-        )
+        ratio = lens.distances().strength_at(self.source.z_source)
         x, y = self._points.T
         self._potential = {key: ratio * part.potential(x, y) for key, part in mass.items()}
         self._deflection = {key: ratio * part.deflection(x, y) for key, part in mass.items()}

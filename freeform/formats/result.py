@@ -45,6 +45,8 @@ def save(ensemble: Ensemble, path: str | os.PathLike[str]) -> None:
         "rhat_max": ensemble.rhat_max,
         "converged": int(ensemble.converged),
     }
+    if ensemble.filters:
+        run["filters"] = json.dumps(ensemble.filters)
     content = io.BytesIO()
     with h5netcdf.File(content, "w") as file:
         file.attrs.update(run)
@@ -99,10 +101,30 @@ def _read(file: Any, path: str) -> Ensemble:
         float(run["rhat_max"]),
         bool(run["converged"]),
         tuple(_restore(rows) for rows in priors),
+        tuple(map(str, json.loads(run.get("filters", "[]")))),
     )
-    if ensemble.kappa.shape[1] != len(ensemble.grid) or not {"shear", "source"} <= set(stored):
-        raise ValueError("its models do not match its settings")
+    _check_models(ensemble)
     return ensemble
+
+
+def _check_models(ensemble: Ensemble) -> None:
+    lens, posterior = ensemble.lens, ensemble.posterior
+    shapes: dict[str, tuple[int, ...]] = {
+        "kappa": (len(ensemble.grid),),
+        "shear": (2,),
+        "source": (len(lens.sources), 2),
+        "perturber_theta_E": (len(lens.perturbers),),
+        "delay": (len(lens.all_delays),),
+        "H0": () if lens.has_H0 else (0,),
+    }
+    for name, shape in shapes.items():
+        values = posterior.get(name, np.empty(0))
+        if 0 not in shape and (
+            values.shape != (*posterior["kappa"].shape[:2], *shape) or not values.size
+        ):
+            raise ValueError(f"{name} is missing, or does not match the lens and its settings")
+        if not np.isfinite(values).all():
+            raise ValueError(f"{name} has values that are not numbers")
 
 
 def _store(group: Any, name: str, axes: tuple[str, ...], values: ArrayLike, units: str) -> None:

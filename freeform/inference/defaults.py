@@ -17,7 +17,7 @@ def resolve(lens: Lens) -> Lens:
     settings = lens.model
     if settings.prior != "uniform":
         raise InputError(f"prior: {settings.prior} is not supported yet; use uniform")
-    if not has_H0(lens) and any(limits.solar_masses for limits in settings.enclosed_mass):
+    if not lens.has_H0 and any(limits.solar_masses for limits in settings.enclosed_mass):
         raise InputError(
             "enclosed_mass: solar_masses needs a distance; fix H0, give a delay, or use mean_kappa"
         )
@@ -48,8 +48,3 @@ def resolve(lens: Lens) -> Lens:
             f"lies at {reach:.3g}; raise {key}, or leave it out"
         )
     return lens
-
-
-def has_H0(lens: Lens) -> bool:
-    """H0 is part of a model only if a delay measures it or the user fixes it."""
-    return bool(lens.all_delays) or lens.model.H0_is_fixed

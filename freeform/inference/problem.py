@@ -8,9 +8,7 @@ from scipy import sparse
 from freeform.arrays import Floats, MatrixLike, Sparse, as_sparse
 from freeform.constraints import Prior, Rows, priors
 from freeform.constraints.equations import ImageEquations
-from freeform.cosmology import Distances
 from freeform.errors import InputError
-from freeform.inference.defaults import has_H0
 from freeform.lens import Lens
 from freeform.mass import Component, Grid, Perturbers, Shear, Tiles
 from freeform.sampling import NormalRatios, Polytope
@@ -36,7 +34,7 @@ class Problem:
             "shear": 2,
             "perturber": len(lens.perturbers),
             "source": 2 * len(self._sources),
-            "H0": int(has_H0(lens)),
+            "H0": int(lens.has_H0),
         }
         ends = np.cumsum(list(widths.values()))
         self._columns = {
@@ -77,7 +75,7 @@ class Problem:
             "shear": np.clip(values["shear"], -settings.shear, settings.shear),
             "source": values["source"].reshape(*draws.shape[:2], -1, 2),
         }
-        if has_H0(self.lens):
+        if self.lens.has_H0:
             posterior["H0"] = np.clip(values["H0"][..., 0], *settings.H0)
         if self.lens.perturbers:
             theta_E = np.abs(values["perturber"]) ** (1 / self._perturbers.powers)
@@ -100,9 +98,8 @@ class Problem:
                 yield prior(grid, strength)
         if settings.steepness:
             yield from priors.steepness(grid, *settings.steepness)
-        distances = Distances(self.lens.z_lens, self.lens.z_source, settings.Om)
         for limits in settings.enclosed_mass:
-            yield from priors.enclosed_mass(grid, limits, distances.mass_scale)
+            yield from priors.enclosed_mass(grid, limits, self.lens.distances().mass_scale)
 
     def _limits(self) -> Iterator[Rows]:
         shear, H0 = self.lens.model.shear, self.lens.model.H0
@@ -111,7 +108,7 @@ class Problem:
             name = f"theta_E of {self.lens.perturber_labels[i]} ({_span(body.theta_E)})"
             low, high = np.power(body.theta_E, self._perturbers.powers[i])
             yield from Rows.between(name, low, high, perturber=np.eye(len(self.lens.perturbers))[i])
-        if has_H0(self.lens):
+        if self.lens.has_H0:
             yield from Rows.between(f"H0 ({_span(H0)})", *H0, H0=1)
 
     def _observations(self) -> Iterator[Rows]:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
-from freeform.arrays import Floats
+from freeform.arrays import Complexes, Floats
 from freeform.lens import Perturber
 from freeform.mass.component import offsets
 
@@ -38,6 +39,19 @@ class Perturbers:
     @property
     def powers(self) -> Floats:
         return np.array([2.0 if body.kind == "point" else 1.0 for body in self.bodies])
+
+    @property
+    def centres(self) -> Complexes:
+        return np.array([complex(body.x, body.y) for body in self.bodies], complex)
+
+    def mass_within(self, radii: Floats) -> Floats:
+        """The integral of kappa over circles about the lens centre, shaped (radius, shape)."""
+        r, distance = radii[:, None], np.abs(self.centres)
+        # For a sphere, Gauss's theorem gives an elliptic integral.
+        parameter = np.minimum(4 * r * distance / (r + distance) ** 2, 1 - 1e-16)
+        first, second = special.ellipk(parameter), special.ellipe(parameter)
+        sphere = (r + distance) * second + (r - distance) * first
+        return np.where(self.powers == 2, np.pi * (r > distance), sphere)
 
     def potential(self, x: ArrayLike, y: ArrayLike) -> Floats:
         _, _, r = self._offsets(x, y)

@@ -1,13 +1,27 @@
 """The disc of square tiles, and linear maps of their kappa."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from freeform.arrays import Floats, Integers, Sparse, scale_rows
+from freeform.arrays import Complexes, Floats, Integers, Sparse, box_distance, scale_rows
 from freeform.settings import Settings
+
+
+@dataclass(frozen=True)
+class Corners:
+    """The tiles' distinct corners. `signs` is (tile, corner): +1 on a tile's rising diagonal."""
+
+    x: Floats
+    y: Floats
+    signs: Sparse
+
+    def over_tiles(self, primitive: Floats) -> Floats:
+        """Each tile's integral of d^2 primitive / dx dy, given its value at each corner."""
+        flat = primitive.reshape(-1, self.x.size)
+        return (self.signs @ flat.T).T.reshape(*primitive.shape[:-1], self.signs.shape[0])
 
 
 @dataclass
@@ -58,6 +72,16 @@ class Grid:
     def radius(self) -> float:
         return (self.rp + 0.5) * self.tile
 
+    @cached_property
+    def corners(self) -> Corners:
+        steps = _lattice(np.array([-1, 1]))
+        points = self._centres[:, None] + steps[:, :, None] * (self._sides // 2)
+        distinct, corner = np.unique(points[0] + 1j * points[1], return_inverse=True)
+        tile, sign = np.tile(np.arange(len(self)), 4), np.repeat(steps.prod(axis=0), len(self))
+        distinct *= self.tile / (2 * self.sp)
+        signs = sparse.csr_array((sign.astype(float), (tile, corner.ravel())))
+        return Corners(distinct.real.copy(), distinct.imag.copy(), signs)
+
     def each_tile(self) -> Sparse:
         """One row per tile, giving its own kappa."""
         return sparse.eye_array(len(self), format="csr")
@@ -84,19 +108,29 @@ class Grid:
         """The index of the tile at (-x, -y), for each tile."""
         return self._tile_at(-self._centres)
 
-    def area_within(self, radius: float) -> Floats:
-        """How much of each tile lies within `radius` of the centre, in arcsec^2."""
+    def area_within(self, radius: float | Floats) -> Floats:
+        """How much of each tile lies within `radius` of the centre, in arcsec^2; a row for each."""
+        r, corners = np.asarray(radius)[..., None], self.corners
 
         def under_arc(u: Floats) -> Floats:
-            return (u * np.sqrt(radius**2 - u**2) + radius**2 * np.arcsin(u / radius)) / 2
+            return (u * np.sqrt(r**2 - u**2) + r**2 * np.arcsin(u / r)) / 2
 
-        def from_origin(u: Floats, v: Floats) -> Floats:
-            width, height = np.minimum(np.abs(u), radius), np.minimum(np.abs(v), radius)
-            level = np.minimum(width, np.sqrt(radius**2 - height**2))
-            return np.sign(u * v) * (level * height + under_arc(width) - under_arc(level))
+        width, height = np.minimum(np.abs(corners.x), r), np.minimum(np.abs(corners.y), r)
+        level = np.minimum(width, np.sqrt(r**2 - height**2))
+        from_origin = level * height + under_arc(width) - under_arc(level)
+        area = corners.over_tiles(np.sign(corners.x * corners.y) * from_origin)
+        return np.where(area > 1e-12 * r**2, area, 0)
 
-        area = over_corners(from_origin, self.x, self.y, self.size)
-        return np.where(area > 1e-12 * radius**2, area, 0)
+    def size_at(self, points: Complexes) -> Floats:
+        """The side of the tiles round each point x + iy."""
+        return np.where(box_distance(points) < self.tile / 2, self.tile / self.sp, self.tile)
+
+    def corner_distance(self, points: Complexes) -> Floats:
+        """From each point x + iy to the nearest corner, were the tiles to go on for ever."""
+        side = self.tile / self.sp
+        side_here = np.where(box_distance(points) < (self.tile + side) / 2, side, self.tile)
+        steps = (points - self.tile * (0.5 + 0.5j)) / side_here
+        return np.abs(steps - np.round(steps)) * side_here
 
     def _tile_at(self, points: Integers) -> Integers:
         """The tile that holds each point, given in half sub-tiles; -1 off the grid."""
@@ -111,15 +145,6 @@ class Grid:
         part[tuple(within[:, : self.sp**2])] = np.arange(self.sp**2)
         cell, within = cells(points)
         return np.where(cell.any(axis=0), whole[tuple(cell)], part[tuple(within)])
-
-
-def over_corners(
-    primitive: Callable[[Floats, Floats], Floats], x: Floats, y: Floats, side: Floats
-) -> Floats:
-    """The integral of d^2 primitive / dx dy over squares centred on (x, y)."""
-    left, right, low, high = x - side / 2, x + side / 2, y - side / 2, y + side / 2
-    diagonal = primitive(right, high) + primitive(left, low)
-    return diagonal - primitive(right, low) - primitive(left, high)
 
 
 def _lattice(first: Integers, second: Integers | None = None) -> Integers:

@@ -2,16 +2,31 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from freeform.arrays import Floats
 from freeform.mass.component import offsets
-from freeform.mass.grid import Grid, over_corners
+from freeform.mass.grid import Grid
 
-# Two tiles must agree on whether a point is on their shared edge, in spite of round-off.
-_ON_EDGE = 1e-11
+ON_EDGE = 1e-11
+"""A point this close to an edge, in arcsec, is on it: round-off must not choose the side."""
+
+
+# Pi times a tile's field is a signed sum of these over its corners. (u, v) is the offset from the
+# corner, and r its length. They serve arrays here, and single numbers in compiled code.
+def corner_potential(u: Any, v: Any, atan_vu: Any, atan_uv: Any, log_r: Any) -> tuple[Any]:
+    return ((u * u * atan_vu + v * v * atan_uv + u * v * (2 * log_r - 3)) / 2,)
+
+
+def corner_deflection(u: Any, v: Any, atan_vu: Any, atan_uv: Any, log_r: Any) -> tuple[Any, Any]:
+    return u * atan_vu + v * log_r, v * atan_uv + u * log_r
+
+
+def corner_hessian(u: Any, v: Any, atan_vu: Any, atan_uv: Any, log_r: Any) -> tuple[Any, Any, Any]:
+    return atan_vu, atan_uv, log_r
 
 
 @dataclass(frozen=True)
@@ -25,39 +40,22 @@ class Tiles:
     grid: Grid
 
     def potential(self, x: ArrayLike, y: ArrayLike) -> Floats:
-        def primitive(u: Floats, v: Floats) -> Floats:
-            return (u**2 * _atan(v, u) + v**2 * _atan(u, v) + u * v * (_log_r2(u, v) - 3)) / 2
-
-        return self._integrate(primitive, x, y)
+        return self._integrate(corner_potential, x, y)[0]
 
     def deflection(self, x: ArrayLike, y: ArrayLike) -> Floats:
-        def primitive(u: Floats, v: Floats) -> Floats:
-            log_r = _log_r2(u, v) / 2
-            return np.stack([u * _atan(v, u) + v * log_r, v * _atan(u, v) + u * log_r])
-
-        return self._integrate(primitive, x, y)
+        return self._integrate(corner_deflection, x, y)
 
     def hessian(self, x: ArrayLike, y: ArrayLike) -> Floats:
-        def primitive(u: Floats, v: Floats) -> Floats:
-            return np.stack([_atan(v, u), _atan(u, v), _log_r2(u, v) / 2])
-
-        return self._integrate(primitive, x, y)
+        return self._integrate(corner_hessian, x, y)
 
     def _integrate(
-        self, primitive: Callable[[Floats, Floats], Floats], x: ArrayLike, y: ArrayLike
+        self, primitive: Callable[..., tuple[Any, ...]], x: ArrayLike, y: ArrayLike
     ) -> Floats:
-        def snapped(u: Floats, v: Floats) -> Floats:
-            return primitive(u * (np.abs(u) > _ON_EDGE), v * (np.abs(v) > _ON_EDGE))
-
-        u, v = offsets(x, y, self.grid.x, self.grid.y)
-        return over_corners(snapped, u, v, self.grid.size) / np.pi
-
-
-def _atan(top: Floats, bottom: Floats) -> Floats:
-    """atan(top / bottom), and 0 where bottom is 0."""
-    return np.arctan2(top * np.sign(bottom), np.abs(bottom))
-
-
-def _log_r2(u: Floats, v: Floats) -> Floats:
-    squared = u**2 + v**2
-    return np.log(np.where(squared > 0, squared, 1))
+        corners = self.grid.corners
+        u, v = (step * (np.abs(step) > ON_EDGE) for step in offsets(x, y, corners.x, corners.y))
+        squared = u**2 + v**2
+        atan_vu = np.arctan2(v * np.sign(u), np.abs(u))
+        atan_uv = np.sign(u * v) * (np.pi / 2) - atan_vu
+        log_r = np.log(squared + (squared == 0)) / 2
+        fields = np.array(primitive(u, v, atan_vu, atan_uv, log_r))
+        return corners.over_tiles(fields) / np.pi

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import fft, special
 
 from freeform.arrays import Floats, Integers
-from freeform.sampling.compiling import compiled
+from freeform.compiling import compiled
 
 _NUMBERS_AT_ONCE = 2**15
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from freeform.arrays import Floats, Integers
-from freeform.sampling.compiling import compiled
+from freeform.compiling import compiled
 
 _INDEX_SPAN = 512
 """Two walls met within this many float32 steps of each other, 6e-5 at most, may swap turns."""

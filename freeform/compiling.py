@@ -8,14 +8,19 @@ import numba
 from numba.core import event
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": True}
 
 
 def compiled(function: _Function) -> _Function:
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": True}
     try:
-        return cast(_Function, numba.njit(cache=True, **options)(function))
+        return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # No folder is writable, as on some cluster nodes.
-        return cast(_Function, numba.njit(**options)(function))
+        return cast(_Function, numba.njit(**_OPTIONS)(function))
+
+
+def inlined(function: _Function) -> _Function:
+    """For helpers of a loop that must vectorise."""
+    return cast(_Function, numba.njit(forceinline=True, **_OPTIONS)(function))
 
 
 class _Notice(event.Listener):  # type: ignore[misc]
@@ -28,7 +33,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
         if module.startswith("freeform.") and not self.given:
             self.given = True
             logging.getLogger("freeform").warning(
-                "Compiling the sampler for this machine. Only the first run has this wait."
+                "Compiling for this machine. Only the first run of each kind has this wait."
             )
 
     def on_end(self, compiling: event.Event) -> None:

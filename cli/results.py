@@ -1,0 +1,82 @@
+"""`freeform summary`, `predict` and `filter`."""
+
+import argparse
+import json
+from typing import Any
+
+import freeform
+
+from . import files, options, status
+
+
+def register(commands: Any) -> None:
+    about = "print the Einstein radius, mass, shape, magnifications and delays"
+    summary = options.add_command(commands, "summary", about, _summary)
+    about = "find all images of a source, with their parities, magnifications and delays"
+    predict = options.add_command(commands, "predict", about, _predict)
+    keep = options.add_command(commands, "filter", "keep only some of the models", _filter)
+    for parser in (summary, predict, keep):
+        options.add_result(parser)
+        options.add_json(parser)
+    for parser in (summary, predict):
+        options.add_model(parser, "the whole ensemble")
+    options.add_source(predict)
+    keep.add_argument(
+        "--clean",
+        action="store_true",
+        required=True,
+        help="keep the models that make no bright image besides the observed ones",
+    )
+    keep.add_argument(
+        "--bright",
+        type=float,
+        metavar="F",
+        help="bright is F times the faintest observed image, or more (default: 0.1)",
+    )
+    keep.add_argument("-o", "--output", help="the new result file (default: RESULT-clean.nc)")
+
+
+def show_overview(ensemble: "freeform.Ensemble", summary: dict[str, Any], as_json: bool) -> None:
+    from freeform.formats import tables
+
+    _show(summary, [tables.overview(ensemble, summary)], as_json)
+
+
+def _summary(given: argparse.Namespace) -> int:
+    from freeform.formats import tables
+
+    ensemble = freeform.load(given.result)
+    with status.about(given.result):
+        summary = freeform.summarize(ensemble, given.model)
+    shown = [tables.overview(ensemble, summary), *tables.summary_tables(summary)]
+    _show(summary | {"output": given.result}, shown, given.json)
+    return status.of(ensemble, given.result)
+
+
+def _predict(given: argparse.Namespace) -> int:
+    from freeform.formats import tables
+
+    ensemble = freeform.load(given.result)
+    with status.about(given.result):
+        prediction = freeform.predict(ensemble, model=given.model, **options.source_given(given))
+    _show(prediction | {"output": given.result}, tables.prediction_tables(prediction), given.json)
+    return status.of(ensemble, given.result)
+
+
+def _filter(given: argparse.Namespace) -> int:
+    ensemble = freeform.load(given.result)
+    output = files.output_path(given.output, given.result, "-clean.nc", [".nc"])
+    with status.about(given.result):
+        kept = freeform.clean(ensemble, *([] if given.bright is None else [given.bright]))
+    kept.save(output)
+    share = (len(ensemble) - len(kept)) / len(ensemble)
+    counts = {"kept": len(kept), "models_before": len(ensemble), "unseen_share": share}
+    show_overview(kept, kept.summary() | counts | {"output": output}, given.json)
+    return status.of(kept, output)
+
+
+def _show(result: dict[str, Any], shown: list[Any], as_json: bool) -> None:
+    from freeform.formats import tables
+
+    text = json.dumps(result) if as_json else tables.as_text(shown, tables.notes_on(result))
+    print(text, flush=True)

@@ -1,0 +1,1 @@
+"""The numbers that an ensemble implies: images, delays and profiles."""

@@ -1,0 +1,107 @@
+"""One source, seen through every model of an ensemble."""
+
+import math
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from freeform.arrays import Complexes, Floats
+from freeform.cosmology import Distances
+from freeform.ensemble import Ensemble
+from freeform.errors import InputError
+from freeform.lens import MAX_OFFSET, MAX_REDSHIFT, SAME_PLACE, Source
+from freeform.mass import Component, Perturbers, Shear, Tiles
+from freeform.mass.deflector import Deflector
+
+ASSUMED_H0 = 70.0
+"""Gives days and solar masses to a lens that has no H0 of its own."""
+
+Point: TypeAlias = tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Sightline:
+    """`source` is each model's source position, and `known` the images that all of them make.
+
+    Both are x + iy. `observed` is the lens file's entry, if the source is one of those.
+    """
+
+    ensemble: Ensemble
+    deflector: Deflector
+    distances: Distances
+    source: Complexes
+    known: Complexes
+    observed: Source | None = None
+
+    @classmethod
+    def of(
+        cls,
+        ensemble: Ensemble,
+        source: int | Point | None = None,
+        z_source: float | None = None,
+        image: Point | None = None,
+    ) -> "Sightline":
+        """The arguments are those of `predict`."""
+        lens = ensemble.lens
+        is_number = isinstance(source, int | np.integer)
+        if image is not None and source is not None and not is_number:
+            raise InputError("image: give either an image or the source's position, not both")
+        index = int(np.asarray(source)) - 1 if is_number else 0
+        if not 0 <= index < len(lens.sources):
+            count = len(lens.sources)
+            raise InputError(f"source: must be a number from 1 to {count} (found {source})")
+        listed = lens.sources[index]
+        z_source = listed.z_source if z_source is None else z_source
+        if not lens.z_lens + 1e-5 <= z_source <= MAX_REDSHIFT:
+            raise InputError(
+                f"z_source: must lie between z_lens, {lens.z_lens:g}, and {MAX_REDSHIFT} "
+                f"(found {z_source:g})"
+            )
+        deflector = _deflector(ensemble, lens.distances().strength_at(z_source))
+        positions: Complexes = ensemble.source[:, index] @ np.array([1, 1j])
+        known = np.empty(0, complex)
+        observed = None
+        if image is not None:
+            known = np.array([_point("image", image)])
+            if np.any(np.abs(deflector.singularities - known) < SAME_PLACE):
+                raise InputError("image: lies on a perturber; check its x and y")
+            positions = known - deflector.deflections(known)[0]
+        elif source is not None and not is_number:
+            positions = np.full(len(ensemble), _point("source", source))
+        elif z_source == listed.z_source:
+            known, observed = listed.points, listed
+        return cls(ensemble, deflector, lens.distances(z_source), positions, known, observed)
+
+    @property
+    def days_per_fermat(self) -> Floats:
+        """Each model's delay in days for 1 arcsec^2 of Fermat potential."""
+        return self.distances.delay_scale / H0_or_assumed(self.ensemble)
+
+    def fermat(self, model: ArrayLike, points: Complexes) -> Floats:
+        """The Fermat potential in arcsec^2; the two arrays broadcast."""
+        geometric = np.abs(points - self.source[np.asarray(model)]) ** 2 / 2
+        return geometric - self.deflector.at(model, points).potential
+
+
+def H0_or_assumed(ensemble: Ensemble) -> Floats:
+    return np.full(len(ensemble), ASSUMED_H0) if ensemble.H0 is None else ensemble.H0
+
+
+def _deflector(ensemble: Ensemble, strength: float) -> Deflector:
+    perturbers = Perturbers(ensemble.lens.perturbers)
+    parts: list[tuple[Component, Floats]] = [
+        (Tiles(ensemble.grid), ensemble.kappa),
+        (Shear(), ensemble.shear),
+    ]
+    if perturbers.bodies:
+        parts.append((perturbers, ensemble.perturber_theta_E**perturbers.powers))
+    return Deflector([(part, strength * values) for part, values in parts], perturbers.centres)
+
+
+def _point(name: str, given: ArrayLike) -> complex:
+    values = np.ravel(given)
+    if values.size != 2 or not all(math.fabs(value) <= MAX_OFFSET for value in values):
+        raise InputError(f"{name}: must be x and y, within {MAX_OFFSET} arcsec of the lens")
+    return complex(*values)

@@ -1,0 +1,106 @@
+"""Components with their strengths: whole lenses, many at a time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from freeform.arrays import Complexes, Floats, Integers, slices
+from freeform.mass.component import Component
+from freeform.mass.tile_sums import sum_corners
+from freeform.mass.tiles import Tiles
+
+_Sums = Callable[[Integers, Floats, Floats], Floats]
+# For fewer models than this, a shared matrix costs more to make than it saves.
+_WORTH_A_MATRIX = 16
+_MATRIX_ENTRIES = 2**14
+
+
+class Fields(NamedTuple):
+    """The potential psi and its derivatives. Vectors and shears are complex: x + iy."""
+
+    potential: Floats
+    deflection: Complexes
+    kappa: Floats
+    shear: Complexes
+
+    @property
+    def determinant(self) -> Floats:
+        """Of the arrival surface's curvature: one over the magnification."""
+        return (1 - self.kappa) ** 2 - np.abs(self.shear) ** 2
+
+
+@dataclass(frozen=True, eq=False)
+class Deflector:
+    """Each part is a component and its strengths, shaped (model, shape). Points are x + iy.
+
+    `singularities` are the points where the deflection jumps or has no bound.
+    """
+
+    parts: Sequence[tuple[Component, Floats]]
+    singularities: Complexes = field(default_factory=lambda: np.empty(0, complex))
+
+    def __len__(self) -> int:
+        return len(self.parts[0][1])
+
+    def select(self, models: slice | Integers) -> "Deflector":
+        parts = [(component, strengths[models]) for component, strengths in self.parts]
+        return Deflector(parts, self.singularities)
+
+    def at(self, model: ArrayLike, points: ArrayLike) -> Fields:
+        """The fields of these models, each at its own point; the two arrays broadcast."""
+        model, points = np.broadcast_arrays(model, points)
+        flat = model.flatten(), points.real.astype(float).ravel(), points.imag.astype(float).ravel()
+        sums = np.zeros((6, model.size))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            for part in self._sums:
+                sums += part(*flat)
+        psi, x, y, xx, yy, xy = sums.reshape(6, *model.shape)
+        return Fields(psi, x + 1j * y, (xx + yy) / 2, (xx - yy) / 2 + 1j * xy)
+
+    def deflections(self, points: Complexes) -> Complexes:
+        """Every model's deflection at the same points, shaped (point, model)."""
+        if len(self) < _WORTH_A_MATRIX:
+            return self.at(np.arange(len(self)), points[:, None]).deflection
+        strengths = np.hstack([strengths for _, strengths in self.parts])
+        matrix = np.empty((points.size, 2, strengths.shape[1]))
+        for some in slices(points.size, _MATRIX_ENTRIES // strengths.shape[1]):
+            x, y = points[some].real, points[some].imag
+            with np.errstate(divide="ignore", invalid="ignore"):
+                blocks = [component.deflection(x, y) for component, _ in self.parts]
+            matrix[some] = np.concatenate(blocks, axis=-1).swapaxes(0, 1)
+        return (strengths @ matrix.reshape(-1, strengths.shape[1]).T).view(complex).T
+
+    def mean_determinant(self, model: ArrayLike, points: Complexes, side: Floats) -> Floats:
+        """The determinant of the curvature across a square, which a tile's corner hardly moves."""
+        steps = np.multiply.outer([1 + 1j, 1 - 1j, -1 - 1j, -1 + 1j], side / 2)
+        rays = points + steps - self.at(model, points + steps).deflection
+        return ((rays[1] - rays[3]).conj() * (rays[0] - rays[2])).imag / (2 * side**2)
+
+    @cached_property
+    def _sums(self) -> list[_Sums]:
+        return [_summed(*part) for part in self.parts]
+
+
+def _summed(component: Component, strengths: Floats) -> _Sums:
+    if isinstance(component, Tiles):
+        corners = component.grid.corners
+        weights = np.ascontiguousarray(strengths @ corners.signs / np.pi)
+        return lambda model, x, y: sum_corners(corners.x, corners.y, weights, model, x, y)
+
+    def sums(model: Integers, x: Floats, y: Floats) -> Floats:
+        total = np.empty((6, x.size))
+        for some in slices(x.size, _MATRIX_ENTRIES // strengths.shape[1]):
+            at = x[some], y[some]
+            fields = (
+                component.potential(*at)[None],
+                component.deflection(*at),
+                component.hessian(*at),
+            )
+            total[:, some] = np.einsum("fps,ps->fp", np.concatenate(fields), strengths[model[some]])
+        return total
+
+    return sums
