@@ -1,10 +1,13 @@
 from pathlib import Path
 
+import matplotlib
 import pytest
 from hypothesis import settings
 
 import freeform
+from freeform_cli.main import main
 
+matplotlib.use("agg")
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -43,3 +46,28 @@ def lens_file(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def two_sources():
+    """The second source is farther than the first, and no delay gives H0."""
+    lens = freeform.read(EXAMPLES / "q0957.yaml")
+    return run(
+        lens.with_source(0, delays=()).with_source(1, z_source=2, name="knot"), rp=8, models=200
+    )
+
+
+@pytest.fixture
+def saved(ensemble, tmp_path):
+    ensemble.save(tmp_path / "lens.nc")
+    return tmp_path / "lens.nc"
+
+
+@pytest.fixture
+def shell(capsys):
+    """Runs the command, and gives its status, output and errors."""
+
+    def run_command(*arguments):
+        return main(list(map(str, arguments))), *capsys.readouterr()
+
+    return run_command

@@ -68,12 +68,16 @@ def lens_equation_error(ensemble):
     return max(misses)
 
 
+def days_per_fermat(ensemble, z_source):
+    to_lens, to_source, between = distances(ensemble.lens, z_source)
+    scale = (1 + ensemble.lens.z_lens) * to_lens * to_source / between / constants.c
+    return scale.to_value(units.day) * units.arcsec.to(units.rad) ** 2 * 100 / ensemble.H0
+
+
 def arrival_days(ensemble, index=0):
     """Each image's arrival time by name, for every model."""
-    lens, source = ensemble.lens, ensemble.lens.sources[index]
-    to_lens, to_source, between = distances(lens, source.z_source)
-    scale = (1 + lens.z_lens) * to_lens * to_source / between / constants.c
-    scale = scale.to_value(units.day) * units.arcsec.to(units.rad) ** 2 * 100 / ensemble.H0
+    source = ensemble.lens.sources[index]
+    scale = days_per_fermat(ensemble, source.z_source)
     times = {}
     for image in source.images:
         path = np.sum(((image.x, image.y) - ensemble.source[:, index]) ** 2, axis=1) / 2

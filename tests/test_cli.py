@@ -11,18 +11,13 @@ import pytest
 import freeform
 from freeform.inference import single
 from freeform.sampling import sampler
-from freeform_cli.main import main
 
 COMMAND = [sys.executable, "-m", "freeform_cli", "model"]
 
 
 @pytest.fixture
-def command(capsys):
-    def run(*arguments):
-        status = main(["model", *map(str, arguments)])
-        return status, *capsys.readouterr()
-
-    return run
+def command(shell):
+    return functools.partial(shell, "model")
 
 
 def test_json_matches_the_file_and_the_library(lens_file, command, ensemble):
@@ -128,5 +123,5 @@ def test_only_the_first_run_compiles_and_says_so(lens_file, tmp_path):
     )
     assert "Compiling" in first.stderr
     assert second.returncode == 0
-    for slow in ("Compiling", "cvxpy", "xarray", "astropy"):
+    for slow in ("Compiling", "cvxpy", "xarray", "astropy", "matplotlib", "jinja2"):
         assert slow not in second.stderr

@@ -14,12 +14,6 @@ import freeform
 from freeform import InputError, Rows
 
 
-@pytest.fixture
-def saved(ensemble, tmp_path):
-    ensemble.save(tmp_path / "lens.nc")
-    return tmp_path / "lens.nc"
-
-
 def test_round_trip(ensemble, saved):
     loaded = freeform.load(saved)
     assert loaded.lens == ensemble.lens

@@ -24,7 +24,8 @@ _MOST_SPLITS = 22
 _NEWTON_STEPS = 10
 _SAME_ROOT = 1e-8
 _MODELS_AT_ONCE = 1000
-_PAIRS_AT_ONCE = 2**15
+_CELLS_AT_ONCE = 128
+_SQUARES_AT_ONCE = 4096
 _MOST_SQUARES = 10**6
 _IS_NEW = (NODES.real == 0) | (NODES.imag == 0)
 
@@ -101,7 +102,7 @@ class _Search(NamedTuple):
             squares = _join(
                 [
                     self._narrow(_select(squares, some), found, last=not splits_left)
-                    for some in slices(squares.size.size, _PAIRS_AT_ONCE // 8)
+                    for some in slices(squares.size.size, _SQUARES_AT_ONCE)
                 ]
             )
         model, point = map(np.concatenate, zip(*found, strict=True))
@@ -109,7 +110,7 @@ class _Search(NamedTuple):
 
     def _first_squares(self, cells: Cells) -> Iterator[_Squares]:
         """The models share these squares, so one matrix gives all their misses."""
-        for some in slices(cells.size.size, _PAIRS_AT_ONCE * 2 // len(self.source)):
+        for some in slices(cells.size.size, _CELLS_AT_ONCE):
             centre, size = cells.select(some)
             nodes = centre + NODES[..., None] * size
             _, first, node = np.unique(
