@@ -15,7 +15,7 @@ from freeform.errors import InputError
 from freeform.mass import Grid
 from freeform.plot import sky, style
 
-_MARGIN = 1.12
+_MARGIN = 1.16
 _FAINTEST_KAPPA = 0.02
 
 
