@@ -42,7 +42,7 @@ def _plot(given: argparse.Namespace) -> int:
 
 def _report(given: argparse.Namespace) -> int:
     ensemble = freeform.load(given.result)
-    output = files.output_path(given.output, given.result, ".html", [".html", ".htm"])
+    output = files.output_path(given.output, given.result, ".html", freeform.plot.PAGE_SUFFIXES)
     with status.about(given.result):
         freeform.report(ensemble, output)
     print(output, flush=True)

@@ -64,10 +64,12 @@ def _predict(given: argparse.Namespace) -> int:
 
 
 def _filter(given: argparse.Namespace) -> int:
+    from freeform.analysis.unseen import BRIGHT
+
     ensemble = freeform.load(given.result)
     output = files.output_path(given.output, given.result, "-clean.nc", [".nc"])
     with status.about(given.result):
-        kept = freeform.clean(ensemble, *([] if given.bright is None else [given.bright]))
+        kept = freeform.clean(ensemble, BRIGHT if given.bright is None else given.bright)
     kept.save(output)
     share = (len(ensemble) - len(kept)) / len(ensemble)
     counts = {"kept": len(kept), "models_before": len(ensemble), "unseen_share": share}

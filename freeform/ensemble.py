@@ -17,6 +17,7 @@ from freeform.mass import Grid, Perturbers
 
 Choice: TypeAlias = int | Literal["mean"] | None
 """One model by its index, the mean model, or the whole ensemble."""
+_ENOUGH_MODELS = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -120,7 +121,7 @@ class Ensemble:
             "ess_min": self.ess_min,
             "rhat_max": self.rhat_max,
             "converged": self.converged,
-            "notes": [*self.filters, *self._notes()],
+            "notes": self._notes(),
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -142,8 +143,10 @@ class Ensemble:
         return _per_model(self.posterior[key]) if key in self.posterior else self.kappa[:, :0]
 
     def _notes(self) -> list[str]:
-        """Where a limit, or a poor fit, shapes the result."""
-        settings, notes = self.lens.model, []
+        """Where a filter, a limit or a poor fit shapes the result."""
+        settings, notes = self.lens.model, list(self.filters)
+        if self.filters and 1 < len(self) < _ENOUGH_MODELS:
+            notes.append(f"{len(self)} models give only rough intervals; draw more with --models.")
         if self.H0 is not None:
             notes += [
                 f"The models pile up at the limit H0 = {limit:g}, which therefore shapes H0."

@@ -14,7 +14,9 @@ class InputError(FreeformError, ValueError):
 class NoModelError(FreeformError):
     """No model fits. `conflict` names what cannot hold together, and `fixes` what would help."""
 
-    def __init__(self, conflict: Sequence[str], fixes: Sequence[str], advice: str = "") -> None:
+    def __init__(
+        self, conflict: Sequence[str] = (), fixes: Sequence[str] = (), advice: str = ""
+    ) -> None:
         super().__init__(conflict, fixes, advice)
         self.conflict, self.fixes, self.advice = tuple(conflict), tuple(fixes), advice
 
@@ -25,6 +27,13 @@ class NoModelError(FreeformError):
         if self.fixes:
             lines += ["Models exist with any one of these changes:", *_bullets(self.fixes)]
         return "\n".join([*lines, self.advice]).rstrip()
+
+
+class NoneKeptError(NoModelError):
+    """Models fit the data, but none passes a filter."""
+
+    def __str__(self) -> str:
+        return self.advice
 
 
 def _bullets(entries: Sequence[str], most: int = 15) -> list[str]:

@@ -30,21 +30,19 @@ def axis_interval(degrees: Floats) -> Interval | None:
     return {key: value - found["median"] // 180 * 180 for key, value in found.items()}
 
 
-def spell(value: Interval | None, digits: int | None = None) -> str:
+def spell(value: Interval | None, digits: int | None = None, form: str = "{} +{} -{}") -> str:
     """For example 80.8 +10.2 -10.6. By default the smaller error has two figures."""
     if value is None:
         return "undefined"
-    median, up, down = (
-        value["median"],
-        value["high"] - value["median"],
-        value["median"] - value["low"],
-    )
+    median = value["median"]
+    up, down = value["high"] - median, median - value["low"]
     if up + down <= 1e-9 * abs(median) + 1e-12:
-        return f"{round(median, 9) + 0:.5g}"
+        return f"{round(median, 9):z.5g}"
     if digits is None:
         digits = max(0, 1 - math.floor(math.log10(max(min(up, down), (up + down) / 20))))
-    if digits > 5 or abs(median) > 1e6:
-        power = math.floor(math.log10(max(abs(median), up, down)))
-        if power:
-            return f"({spell({key: end / 10.0**power for key, end in value.items()})})e{power}"
-    return f"{median:z.{digits}f} +{up:.{digits}f} -{down:.{digits}f}"
+    power = math.floor(math.log10(max(abs(median), up, down)))
+    if power and (digits > 5 or abs(median) > 1e6):
+        return (
+            f"({spell({key: end / 10.0**power for key, end in value.items()}, None, form)})e{power}"
+        )
+    return form.format(*(f"{number:z.{digits}f}" for number in (median, up, down)))

@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field
 from pydantic.dataclasses import dataclass
 
-from freeform.arrays import Complexes
 from freeform.cosmology import Distances
 from freeform.schema import (
     CONFIG,
@@ -103,7 +103,7 @@ class Source(Record):
         _check_delays(self.images, self.delays)
 
     @property
-    def points(self) -> Complexes:
+    def points(self) -> NDArray[np.complex128]:
         """The images' positions, as x + iy."""
         return np.array([complex(image.x, image.y) for image in self.images])
 

@@ -117,6 +117,7 @@ def test_bad_results_exit_2_with_the_cause(small, shell, command):
         ("plot -o small.nc", "would replace the input"),
         ("plot -o notes.txt", "exists"),
         ("report -o notes.txt", "exists"),
+        ("report -o page.pdf", "must end in one of .html"),
         ("report -o absent/a.html", "does not exist"),
         ("filter --clean -o small.nc", "would replace the input"),
         ("filter --clean --bright -1", "bright: must be"),

@@ -194,3 +194,21 @@ def test_real_merging_pairs_are_not_called_false():
         assert (~unnamed.false).sum() == 5
         separations.append(np.sort(np.abs(unnamed.position[~unnamed.false] - image))[1])
     assert min(separations) < tiled.grid.tile
+
+
+def test_a_pair_that_a_perturber_makes_is_real():
+    lens, tiled = smooth.cored(), smooth.cored().tiled()
+    body = {"theta_E": 0.04, "center_x": 0.12, "center_y": 1.33}
+    both = Smooth([*lens.names, "POINT_MASS"], [*lens.arguments, body])
+    perturbed = replace(
+        tiled,
+        lens=replace(tiled.lens, perturbers=[Perturber("point", 0.12, 1.33, (0, 1))]),
+        posterior=tiled.posterior | {"perturber_theta_E": np.full((1, 1, 1), 0.04)},
+    )
+    source = both.source_of(0.15 + 1.37j)
+    images = freeform.find_images(perturbed, source)
+    near = images[np.abs(images.position - (0.12 + 1.33j)) < tiled.grid.tile]
+    window = {"x_center": 0.12, "y_center": 1.33, "search_window": 0.4, "min_distance": 0.002}
+    assert set(near.parity) == {"min", "saddle"}
+    assert gaps(near.position, both.their_images(source, **window)).max() < 0.02
+    assert not near.false.any()

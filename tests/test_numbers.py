@@ -182,7 +182,7 @@ def test_an_image_left_out_of_the_input_is_found(quad):
     assert found["unseen_share"] == 1
     new = [i["parity"] for i in found["images"] if i["share"] > 0.9 and not i["observed"]]
     assert new == ["saddle", "max"]
-    with pytest.raises(NoModelError, match="every model makes another"):
+    with pytest.raises(NoModelError, match="no model is clean"):
         freeform.clean(ensemble)
 
 

@@ -128,3 +128,12 @@ def test_without_axes_pyplot_makes_them(ensemble):
 
     assert freeform.plot.arrival3d(ensemble, source=(3, 1)).figure is pyplot.gcf()
     pyplot.close()
+
+
+def test_files_ignore_the_users_style_and_name_a_missing_letter_once(ensemble, tmp_path, caplog):
+    named = replace(ensemble, lens=replace(ensemble.lens, name="lens \U0010fff0"))
+    plot.save(named, tmp_path / "plain.png", "shear")
+    with mpl.rc_context({"text.usetex": True, "font.size": 30}):
+        plot.save(named, tmp_path / "styled.png", "shear")
+    assert (tmp_path / "plain.png").read_bytes() == (tmp_path / "styled.png").read_bytes()
+    assert caplog.text.count("No installed font") == 1

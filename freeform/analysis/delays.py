@@ -9,7 +9,7 @@ from freeform.analysis.sightline import Sightline
 from freeform.arrays import Floats
 from freeform.lens import Delay
 
-_ALL_PAIRS_UP_TO = 6
+ALL_PAIRS_UP_TO = 6
 
 
 class Lag(NamedTuple):
@@ -30,7 +30,7 @@ def lags(sightline: Sightline) -> list[Lag]:
     fermat = sightline.fermat(np.arange(len(sightline.ensemble)), sightline.known[:, None])
     pairs: dict[tuple[int, ...], Delay | None] = {source.ends(d): d for d in source.delays}
     for start, end in itertools.combinations(range(len(source.images)), 2):
-        if (end, start) not in pairs and (start == 0 or len(source.images) <= _ALL_PAIRS_UP_TO):
+        if (end, start) not in pairs and (start == 0 or len(source.images) <= ALL_PAIRS_UP_TO):
             pairs.setdefault((start, end), None)
     found = []
     for start, end in sorted(pairs, key=sorted):

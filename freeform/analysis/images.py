@@ -92,7 +92,9 @@ def _false(
     """
     saddle, extremum = _pairs(model, eligible & is_saddle, eligible & ~is_saddle)
     middle, gap = (position[saddle] + position[extremum]) / 2, position[extremum] - position[saddle]
-    side = sightline.ensemble.grid.size_at(middle)
+    # A perturber bends light on the scale of the distance to it, however large the tiles are.
+    clear = np.abs(position[:, None] - sightline.deflector.singularities).min(1, initial=np.inf) / 2
+    side = np.min([sightline.ensemble.grid.size_at(middle), clear[saddle], clear[extremum]], axis=0)
     close = np.flatnonzero(np.abs(gap) < side)
     close = close[np.argsort(np.abs(gap[close]))]
     across = (gap / np.abs(gap) * side)[close]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from freeform.analysis.delays import ALL_PAIRS_UP_TO
 from freeform.analysis.images import Images, images_along
 from freeform.analysis.matching import match
 from freeform.analysis.sightline import ASSUMED_H0, Point, Sightline
@@ -13,7 +14,7 @@ from freeform.arrays import Floats
 from freeform.ensemble import Choice, Ensemble
 from freeform.intervals import interval
 
-_ABOUT_THE_RUN = ("name", "models", "H0", "ess_min", "rhat_max", "converged")
+_ABOUT_THE_RUN = ("name", "models", "H0", "ess_min", "rhat_max", "converged", "notes")
 
 
 def predict(
@@ -97,5 +98,6 @@ def _families(sightline: Sightline, images: Images) -> dict[str, Any]:
         "delays": [
             {"from": names[start], "to": names[end], "days": interval(delay[end] - delay[start])}
             for start, end in itertools.combinations(usual, 2)
+            if len(usual) <= ALL_PAIRS_UP_TO or usual.index(end) == usual.index(start) + 1
         ],
     }

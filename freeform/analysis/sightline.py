@@ -18,7 +18,7 @@ from freeform.mass.deflector import Deflector
 ASSUMED_H0 = 70.0
 """Gives days and solar masses to a lens that has no H0 of its own."""
 
-Point: TypeAlias = tuple[float, float]
+Point: TypeAlias = tuple[float, float] | complex
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +101,7 @@ def _deflector(ensemble: Ensemble, strength: float) -> Deflector:
 
 
 def _point(name: str, given: ArrayLike) -> complex:
-    values = np.ravel(given)
+    values = np.ravel((given.real, given.imag) if isinstance(given, complex) else given)
     if values.size != 2 or not all(math.fabs(value) <= MAX_OFFSET for value in values):
         raise InputError(f"{name}: must be x and y, within {MAX_OFFSET} arcsec of the lens")
     return complex(*values)

@@ -6,7 +6,7 @@ from freeform.analysis.images import Images, images_along
 from freeform.analysis.sightline import Sightline
 from freeform.arrays import Flags
 from freeform.ensemble import Ensemble
-from freeform.errors import InputError, NoModelError
+from freeform.errors import InputError, NoneKeptError
 
 BRIGHT = 0.1
 """An image is bright if it has this share of the flux of its source's faintest observed image."""
@@ -16,11 +16,10 @@ def clean(ensemble: Ensemble, bright: float = BRIGHT) -> Ensemble:
     """The models that make no bright image besides the observed ones. Raises NoModelError."""
     spoilt = np.logical_or.reduce(makes_unseen(ensemble, bright))
     if spoilt.all():
-        raise NoModelError(
-            ["the listed images are the only bright ones", "every model makes another"],
-            [],
-            "`freeform predict` shows where. Check the images' parities, and list any that is "
-            "missing; or draw more models, or allow more shear.",
+        raise NoneKeptError(
+            advice=f"no model is clean: each of the {len(ensemble)} makes a bright image that "
+            "nobody saw. `freeform predict` shows where. Check the parities, and list any missing "
+            "image; else draw more models, or for a double lower the shear limit."
         )
     reason = f"those with no unseen image above {100 * bright:g}% of the faintest observed one"
     return ensemble.keep(~spoilt, reason)
@@ -43,7 +42,5 @@ def unseen_along(sightline: Sightline, images: Images, bright: float = BRIGHT) -
     core = sightline.ensemble.grid.size[0]
     is_central = (images.parity == "max") & (np.abs(images.position) < core)
     extra = (images.known < 0) & ~images.false & ~is_central
-    return (
-        np.bincount(images.model[extra & (flux >= bright * faintest[images.model])], None, count)
-        > 0
-    )
+    is_bright = flux >= bright * faintest[images.model]
+    return np.isin(np.arange(count), images.model[extra & is_bright])

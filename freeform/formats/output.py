@@ -4,10 +4,18 @@ import contextlib
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from freeform.errors import InputError
+
+
+def check_suffix(path: str | os.PathLike[str], allowed: Collection[str]) -> str:
+    """The suffix, in lower case."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in allowed:
+        raise InputError(f"output: {path} must end in one of {', '.join(allowed)}")
+    return suffix
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:

@@ -97,9 +97,9 @@ def summary_tables(summary: _Data) -> list[Table]:
             (
                 lag["from"],
                 lag["to"],
-                spell(lag["fermat_potential"]),
                 spell(lag["days"]),
                 _measured(lag["measured"]),
+                spell(lag["fermat_potential"]),
             )
             for lag in source["delays"]
         ]
@@ -107,7 +107,7 @@ def summary_tables(summary: _Data) -> list[Table]:
             Table(f"Position of {label}", _position(source, source["z_source"])),
             Table(f"Images of {label}", images, ("Image", "Parity", "Magnification")),
             Table(
-                f"Delays of {label}", delays, ("From", "To", "Fermat, arcsec^2", "Days", "Measured")
+                f"Delays of {label}", delays, ("From", "To", "Days", "Measured", "Fermat, arcsec^2")
             ),
         ]
     return tables
@@ -131,7 +131,11 @@ def prediction_tables(prediction: _Data) -> list[Table]:
     delays = [(lag["from"], lag["to"], spell(lag["days"])) for lag in prediction["delays"]]
     tables = [
         Table(_subject(prediction), facts),
-        Table("Images", images, ("Image", "Parity", "Models", "x", "y", "Magnification", since)),
+        Table(
+            "Images",
+            images,
+            ("Image", "Parity", "Models", "x, arcsec", "y, arcsec", "Magnification", since),
+        ),
         Table("Delays", delays, ("From", "To", "Days")),
     ]
     return [table for table in tables if table.rows]
@@ -149,8 +153,14 @@ def input_tables(ensemble: Ensemble) -> list[Table]:
             Table(f"Measured delays of {label}", delays, ("From", "To", "Days")),
         ]
     bodies = [
-        (label, body.kind, f"{body.x:g}", f"{body.y:g}", "{:g} to {:g}".format(*body.theta_E))
-        for label, body in zip(lens.perturber_labels, lens.perturbers, strict=True)
+        (
+            body.name or "",
+            body.kind,
+            f"{body.x:g}",
+            f"{body.y:g}",
+            "{:g} to {:g}".format(*body.theta_E),
+        )
+        for body in lens.perturbers
     ]
     tables.append(Table("Perturbers", bodies, ("Name", "Kind", "x", "y", "theta_E, arcsec")))
     settings = [

@@ -28,9 +28,11 @@ _HOMES = {
 }
 KINDS = tuple(name for name in _HOMES if name != "save")
 SUFFIXES = (".png", ".pdf", ".svg")
+PAGE_SUFFIXES = (".html", ".htm")
 
 __all__ = [
     "KINDS",
+    "PAGE_SUFFIXES",
     "SUFFIXES",
     "arrival",
     "arrival3d",

@@ -79,18 +79,18 @@ def arrival3d(
     known = surface.sightline.known
     for name, point in zip(sky.observed_names(surface.sightline), known, strict=False):
         at = point.real, point.imag, surface.days(point)
-        axes.text(*at, f"  {name}", path_effects=sky.HALO, zorder=8, **style.as_typed(name))
+        axes.text(*at, f"  {name}", zorder=8, **sky.HALO, **style.as_typed(name))
     axes.set(xlabel=sky.X_LABEL, ylabel=sky.Y_LABEL, zlabel=surface.label)
     width, depth = np.ptp(points.real), np.ptp(points.imag)
     axes.set_box_aspect((width, depth, 0.45 * max(width, depth)), zoom=0.98)
     axes.view_init(elev=50, azim=-78)
     axes.margins(0.01)
     axes.locator_params(nbins=5)
-    axes.locator_params("z", nbins=3)
+    axes.locator_params("z", nbins=4)
     axes.tick_params("z", pad=7)
     axes.zaxis.labelpad = 12
     style.set_title(axes, ensemble, model, sky.describe_source(surface.sightline))
-    style.legend_below(axes, drop=0.5)
+    style.legend_below(axes)
     return axes
 
 

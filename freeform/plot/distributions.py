@@ -17,7 +17,8 @@ from freeform.intervals import interval, spell
 from freeform.plot import style
 
 _LIMIT: dict[str, Any] = {"color": style.VERMILION, "linestyle": "--", "linewidth": 1.2}
-_MOST_DELAYS = 40
+_MOST_DELAYS = 24
+_STACKED = "${}^{{+{}}}_{{-{}}}$"
 _WIDEST_VIEW = 30
 _MOST_VECTOR_POINTS = 5000
 
@@ -34,8 +35,9 @@ def h0(
     axes: Axes = style.axes_for("h0", ax)
     axes.hist(values, "auto", density=True, histtype="stepfilled", color=style.SKY, ec=style.BLUE)
     low, median, high = np.percentile(values, [16, 50, 84])
-    axes.axvspan(low, high, color="0.9", linewidth=0, zorder=0, label="68% interval")
-    axes.axvline(median, color="black", linewidth=1, label=f"median {_with_errors(values, 1)}")
+    axes.axvspan(low, high, color="0.3", alpha=0.2, linewidth=0, label="68% interval")
+    label = f"median {spell(interval(values), 1, _STACKED)}"
+    axes.axvline(median, color=style.ink(), linewidth=1, label=label)
     # Limits far outside a narrow result would squeeze it to a line.
     mean, scatter = values.mean(), values.std()
     shown = [limit for limit in limits if abs(limit - mean) <= _WIDEST_VIEW * scatter]
@@ -47,12 +49,12 @@ def h0(
     if fit and scatter:
         x = np.linspace(mean - 4 * scatter, mean + 4 * scatter, 200)
         density = np.exp(-(((x - mean) / scatter) ** 2) / 2) / (scatter * np.sqrt(2 * np.pi))
-        axes.plot(x, density, "-.", color="black", label=f"Gaussian {mean:.1f} ± {scatter:.1f}")
+        axes.plot(x, density, "-.", color=style.ink(), label=f"Gaussian {mean:.1f} ± {scatter:.1f}")
     if model is not None and chosen is not None:
         _mark_model(axes, model, chosen, 0, clip_on=False)
     axes.set(xlabel=style.H0_LABEL, ylabel="probability per km s$^{-1}$ Mpc$^{-1}$")
     style.set_title(axes, ensemble, None)
-    style.legend_below(axes, columns=2, drop=3.6)
+    style.legend_below(axes, columns=2)
     return axes
 
 
@@ -79,10 +81,12 @@ def delays(ensemble: Ensemble, ax: Axes | None = None, *, model: Choice = None) 
         if model is not None:
             _mark_model(axes, model, chosen[row][1].days - zero, row)
     names = [name for name, _ in rows]
-    size = min(9, 200 / len(rows))
+    size = min(9, 180 / len(rows))
     axes.set_yticks(range(len(rows)), names, size=size, **style.as_typed("".join(names)))
     values = axes.secondary_yaxis("right")
-    values.set_yticks(range(len(rows)), [_with_errors(lag.days) for _, lag in rows], size=size)
+    stacked: dict[str, Any] = {"form": _STACKED} if len(rows) <= _MOST_DELAYS / 2 else {}
+    quoted = [spell(interval(lag.days), **stacked) for _, lag in rows]
+    values.set_yticks(range(len(rows)), quoted, size=size)
     values.tick_params(length=0)
     assumed = f", if $H_0$ = {ASSUMED_H0:g}" * (ensemble.H0 is None)
     quantity = "delay, less the median at the right" if centred else "delay"
@@ -103,7 +107,7 @@ def shear(ensemble: Ensemble, ax: Axes | None = None, *, model: Choice = None) -
     low, median, high = np.percentile(ensemble.shear, [16, 50, 84], axis=0)
     x_bar, y_bar = np.array([median - low, high - median]).T[..., None]
     axes.errorbar(
-        median[0], median[1], y_bar, x_bar, fmt="o", ms=4, color="black", label="median, 68%"
+        median[0], median[1], y_bar, x_bar, fmt="o", ms=4, color=style.ink(), label="median, 68%"
     )
     axes.add_patch(
         Rectangle((-limit, -limit), 2 * limit, 2 * limit, fill=False, label="limit", **_LIMIT)
@@ -117,7 +121,7 @@ def shear(ensemble: Ensemble, ax: Axes | None = None, *, model: Choice = None) -
     axes.set(xlabel=r"external shear $\gamma_1$", ylabel=r"external shear $\gamma_2$")
     axes.locator_params(nbins=5)
     style.set_title(axes, ensemble, None)
-    style.legend_below(axes, columns=4, drop=3.6)
+    style.legend_below(axes, columns=4)
     return axes
 
 
@@ -137,7 +141,7 @@ def chains(ensemble: Ensemble, ax: Axes | None = None, *, model: Choice = None) 
         for key, level in (interval(values[places]) or {}).items():
             dashes, name = ("-", "each chain's median") if key == "median" else ("--", "68%")
             ends = places[0] - 0.5, places[-1] + 0.5
-            axes.plot(ends, [level] * 2, dashes, color="black", linewidth=1, label=name)
+            axes.plot(ends, [level] * 2, dashes, color=style.ink(), linewidth=1, label=name)
     if model == "mean":
         axes.axhline(chosen[0], color=style.GREEN, label=choice_label(model, 1))
     elif model is not None:
@@ -160,13 +164,6 @@ def _rows(ensemble: Ensemble) -> list[tuple[str, Lag]]:
     if len(rows) > _MOST_DELAYS:
         rows.sort(key=lambda row: row[1].measured is None)
     return rows[:_MOST_DELAYS]
-
-
-def _with_errors(values: Floats, digits: int | None = None) -> str:
-    median, *errors = spell(interval(values), digits).split()
-    if len(errors) != 2 or median.startswith("("):
-        return " ".join([median, *errors])
-    return f"${median}^{{{errors[0]}}}_{{{errors[1]}}}$"
 
 
 def _scatter(ax: Axes, x: Any, y: Floats, **look: Any) -> None:

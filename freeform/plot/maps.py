@@ -96,7 +96,7 @@ def _draw_tiles(ax: Axes, ensemble: Ensemble, values: Floats, **look: Any) -> Po
         inset, half = ax.inset_axes((0.815, 0.815, 0.17, 0.17)), grid.tile / 2
         inset.add_collection(_squares(grid, values, **look))
         inset.set(xlim=(-half, half), ylim=(-half, half), xticks=[], yticks=[])
-        inset.set_xlabel("central tile", fontsize="x-small", labelpad=2, path_effects=sky.HALO)
+        inset.set_xlabel("central tile", fontsize=8 * style.room(ax), labelpad=2, **sky.HALO)
     return tiles
 
 

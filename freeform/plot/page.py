@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from freeform import plot
 from freeform.analysis.summary import summarize
 from freeform.ensemble import Ensemble
 from freeform.formats import html, tables
-from freeform.formats.output import check_writable, write_atomically
+from freeform.formats.output import check_suffix, check_writable, write_atomically
 from freeform.plot.files import render
 from freeform.sampling.sampler import ESS_SHARE, MAX_RHAT
 from freeform.version import __version__
@@ -21,7 +22,10 @@ _CAPTIONS = {
         "image that nobody saw.",
     ),
     "mass": ("Mass", "The tiles' surface density over the critical one, without any perturbers."),
-    "caustics": ("Critical curves and caustics", "The curvature is averaged over one tile."),
+    "caustics": (
+        "Critical curves and caustics",
+        "The curvature is averaged over one tile. Small islands come from lumps in the tiles.",
+    ),
     "h0": ("H0", "The limits are those of the prior."),
     "delays": ("Time delays", "The models' values for pairs of images, measured or not."),
     "profile": ("Radial profile", "Perturbers are included, and the lines are medians."),
@@ -41,6 +45,7 @@ class _Picture(NamedTuple):
 
 def report(ensemble: Ensemble, path: str | os.PathLike[str]) -> None:
     """Write an HTML page with the input, the numbers, the figures and the convergence checks."""
+    check_suffix(path, plot.PAGE_SUFFIXES)
     check_writable(path)
     summary = summarize(ensemble)
     lens, *numbers = tables.summary_tables(summary)
@@ -84,11 +89,8 @@ def _checks(ensemble: Ensemble) -> tables.Table:
     chains, draws = ensemble.posterior["kappa"].shape[:2]
     rows = [
         ("Verdict", "converged" if ensemble.converged else "NOT CONVERGED"),
-        ("Chains and draws", f"{chains} of {draws}"),
-        (
-            "Worst ESS",
-            f"{ensemble.ess_min:.0f}; at least {ESS_SHARE * len(ensemble):.0f} is needed",
-        ),
+        ("Chains", f"{chains}, with {draws} draws each"),
+        ("Worst ESS", f"{ensemble.ess_min:.0f}; at least {ESS_SHARE:.0%} of the draws is needed"),
         ("Worst R-hat", f"{ensemble.rhat_max:.3f}; at most {MAX_RHAT:g} is allowed"),
     ]
     return tables.Table("Over every tile and every other unknown", rows)

@@ -33,9 +33,9 @@ def profile(ensemble: Ensemble, ax: Axes | None = None, *, model: Choice = None)
 
     axes.axhline(1, color="0.7", linewidth=0.6, zorder=0)
     if radius := interval(profiles.einstein_radius(chosen)):
-        axes.axvspan(radius["low"], radius["high"], color="0.88", linewidth=0, zorder=0)
-        axes.axvline(radius["median"], color="black", linewidth=1, label="Einstein radius")
-    _mark_image_radii(axes, ensemble)
+        axes.axvspan(radius["low"], radius["high"], color="0.5", alpha=0.25, linewidth=0, zorder=0)
+        axes.axvline(radius["median"], color=style.ink(), linewidth=1, label="Einstein radius")
+    _mark_image_radii(axes, ensemble, radius["median"] if radius else 0)
     axes.set(yscale="log", xlabel="radius $r$ (arcsec)", ylabel=r"convergence $\kappa$")
     axes.set_xlim(0, max(grid.radius, 1.05 * radius["high"] if radius else 0))
     axes.yaxis.set(
@@ -48,8 +48,8 @@ def profile(ensemble: Ensemble, ax: Axes | None = None, *, model: Choice = None)
     return axes
 
 
-def _mark_image_radii(ax: Axes, ensemble: Ensemble) -> None:
-    """Close names step down, so that they do not overprint."""
+def _mark_image_radii(ax: Axes, ensemble: Ensemble, einstein_radius: float) -> None:
+    """Names face away from the Einstein radius, and close ones step down."""
     names, points = sky.all_observed(ensemble)
     row, previous = 0, -np.inf
     for place in np.argsort(np.abs(points)):
@@ -57,15 +57,15 @@ def _mark_image_radii(ax: Axes, ensemble: Ensemble) -> None:
         ax.axvline(radius, color=style.GREY, linewidth=0.8, linestyle=":", label="images")
         row = (row + 1) % 6 if radius - previous < 0.08 * ensemble.grid.radius else 0
         previous = radius
-        if names:
+        if place < len(names):
             ax.text(
                 radius,
                 0.97 - 0.06 * row,
-                names[place],
+                f" {names[place]} ",
                 transform=ax.get_xaxis_transform(),
-                ha="center",
+                ha="left" if radius > einstein_radius else "right",
                 va="top",
                 fontsize="small",
-                bbox={"facecolor": "white", "linewidth": 0, "pad": 1},
+                **sky.HALO,
                 **style.as_typed(names[place]),
             )

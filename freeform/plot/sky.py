@@ -21,8 +21,12 @@ PARITIES = {
     "saddle": ("s", style.VERMILION, "saddle"),
     "max": ("^", style.GREEN, "maximum"),
 }
-HALO = [patheffects.withStroke(linewidth=2.5, foreground="white")]
-_MOST_NAMES = 24
+HALO: dict[str, Any] = {
+    "color": "black",
+    "path_effects": [patheffects.withStroke(linewidth=2.5, foreground="white")],
+}
+"""Shows on any colour."""
+_MOST_NAMES = 10
 _WIDENS_THE_FRAME = 0.01
 
 
@@ -60,14 +64,17 @@ def lattice(grid: Grid, reach: float, across: int, through: Sequence[complex] = 
 def set_frame(ax: Axes, reach: float) -> None:
     ax.set(xlim=(-reach, reach), ylim=(-reach, reach), xlabel=X_LABEL, ylabel=Y_LABEL, aspect=1)
     for axis in (ax.xaxis, ax.yaxis):
-        axis.get_major_locator().set_params(nbins=8, steps=[1, 2, 5, 10])  # type: ignore[call-arg]
-    look: dict[str, Any] = {"transform": ax.transAxes, "color": "black", "path_effects": HALO}
-    ax.plot([0.115, 0.115, 0.055], [0.095, 0.035, 0.035], linewidth=0.9, zorder=3, **look)
-    for name, x, y in (("N", 0.115, 0.12), ("E", 0.032, 0.032)):
-        ax.text(x, y, name, ha="center", va="center", fontsize="small", **look)
+        axis.get_major_locator().set_params(nbins=2 + int(6 * style.room(ax)), steps=[1, 2, 5, 10])  # type: ignore[call-arg]
+    look: dict[str, Any] = {"transform": ax.transAxes, **HALO}
+    near, far = np.array([0.03, 0.115]) / max(style.room(ax), 0.5)
+    ax.plot([far, far, far - 2 * near], [3 * near, near, near], linewidth=0.9, zorder=3, **look)
+    ax.text(far, 3.2 * near, "N", ha="center", va="bottom", fontsize="small", **look)
+    ax.text(far - 2.3 * near, near, "E", ha="right", va="center_baseline", fontsize="small", **look)
 
 
-def mark(ax: Axes, coordinates: Sequence[Floats], parity: str, observed: bool) -> None:
+def mark(
+    ax: Axes, coordinates: Sequence[Floats], parity: str, observed: bool, size: float = 8
+) -> None:
     """Observed images are filled, and predicted ones open."""
     marker, colour, label = PARITIES[parity]
     fill, edge = (colour, "white") if observed else ("white", colour)
@@ -75,36 +82,44 @@ def mark(ax: Axes, coordinates: Sequence[Floats], parity: str, observed: bool) -
         *coordinates,
         linestyle="none",
         marker=marker,
-        markersize=8.5 if observed else 5,
+        markersize=size,
         markerfacecolor=fill,
         markeredgecolor=edge,
         markeredgewidth=0.9 if observed else 1.3,
         label=label if observed else f"predicted {label}",
-        zorder=6 if observed else 7,
+        zorder=7 if observed else 6,
     )
 
 
 def mark_images(ax: Axes, images: Images, *heights: Floats) -> None:
     coordinates = images.position.real, images.position.imag, *heights
-    for observed in (True, False):
+    seen = images.known >= 0
+    # A predicted marker under an observed one must stand out round it.
+    apart = np.abs(images.position[:, None] - images.position[seen]).min(axis=1, initial=np.inf)
+    hidden = ~seen & (apart < 0.06 * np.abs(images.position).max())
+    for group, observed, size in (
+        (seen, True, 8),
+        (hidden, False, 11),
+        (~seen & ~hidden, False, 5.5),
+    ):
         for parity in PARITIES:
-            which = (images.parity == parity) & ((images.known >= 0) == observed) & ~images.false
-            if which.any():
-                mark(ax, [values[which] for values in coordinates], parity, observed)
+            if (which := group & (images.parity == parity) & ~images.false).any():
+                mark(ax, [values[which] for values in coordinates], parity, observed, size)
     if images.false.any():
         at = [values[images.false] for values in coordinates]
         ax.plot(*at, "x", color=style.GREY, markersize=4, label="false image", zorder=5)
 
 
 def all_observed(ensemble: Ensemble) -> tuple[list[str], Complexes]:
-    """Every source's images, named like A (2) for the second; too many go unnamed."""
+    """Every source's images, named like A (2) for the second; of many, only the first's are."""
     sources = ensemble.lens.sources
     names = [
         style.shortened(image.name) + f" ({number})" * (number > 1)
         for number, source in enumerate(sources, 1)
         for image in source.images
     ]
-    return names * (len(names) <= _MOST_NAMES), np.concatenate([one.points for one in sources])
+    named = len(names) if len(names) <= _MOST_NAMES else len(ensemble.lens.images)
+    return names[:named], np.concatenate([one.points for one in sources])
 
 
 def mark_observed(ax: Axes, ensemble: Ensemble) -> None:
@@ -126,7 +141,7 @@ def mark_perturbers(ax: Axes, ensemble: Ensemble, reach: float) -> None:
     for body in ensemble.lens.perturbers:
         if max(abs(body.x), abs(body.y)) < reach:
             look: dict[str, Any] = {"color": style.PURPLE, "markeredgecolor": "white"}
-            ax.plot(body.x, body.y, "P", markersize=8, label="perturber", zorder=4, **look)
+            ax.plot(body.x, body.y, "P", markersize=8, label="perturber", zorder=9, **look)
 
 
 def observed_names(sightline: Sightline) -> list[str]:
@@ -147,7 +162,7 @@ def name_points(ax: Axes, names: Sequence[str], points: Complexes) -> None:
             textcoords="offset points",
             ha=("right", "center", "left")[int(np.digitize(away.real, [-0.4, 0.4]))],
             va=("top", "center", "bottom")[int(np.digitize(away.imag, [-0.4, 0.4]))],
-            path_effects=HALO,
             zorder=8,
+            **HALO,
             **style.as_typed(name),
         )

@@ -1,5 +1,7 @@
 """What all figures share: colours, titles, legends, and the user's text as typed."""
 
+import functools
+import logging
 import textwrap
 from typing import Any
 
@@ -19,7 +21,8 @@ PURPLE, GREY = "#CC79A7", "0.4"
 SQUARE, WIDE = (5.6, 5.4), (5.6, 4.4)
 H0_LABEL = r"$H_0$ (km s$^{-1}$ Mpc$^{-1}$)"
 _TITLE_WIDTH = 52
-_LONGEST_LABEL = 24
+_INCHES_PER_POINT = 0.37
+_LONGEST_LABEL = 14
 
 
 def figure_options(kind: str) -> dict[str, Any]:
@@ -40,20 +43,38 @@ def axes_for(kind: str, ax: Axes | None) -> Any:
     return pyplot.figure(**figure_options(kind)).add_subplot(**axes_options(kind))
 
 
+def ink() -> Any:
+    """The colour of plain lines, which must show on the user's background."""
+    return mpl.rcParams["text.color"]
+
+
 def as_typed(text: str) -> dict[str, Any]:
     """Text properties with which nothing is read as TeX, and any script that has a font shows."""
-    families = list(mpl.rcParams["font.family"])
-    usual = font_manager.findfont(font_manager.FontProperties())
-    missing = set(map(ord, text)) - font_manager.get_font(usual).get_charmap().keys() - {ord("\n")}
-    for font in font_manager.fontManager.ttflist if missing else ():
-        if font.style == "normal" and not font.name.startswith("Last Resort"):
-            found = missing & font_manager.get_font(font.fname).get_charmap().keys()
-            if found:
-                families.append(font.name)
-                missing -= found
-            if not missing:
-                break
+    usual = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    missing = frozenset(map(ord, text.replace("\n", ""))).difference(usual.get_charmap())
+    families = [*mpl.rcParams["font.family"], *_fonts_with(missing)]
     return {"parse_math": False, "usetex": False, "family": families}
+
+
+@functools.cache
+def _fonts_with(characters: frozenset[int]) -> list[str]:
+    families = []
+    for font in font_manager.fontManager.ttflist:
+        if characters and font.style == "normal" and not font.name.startswith("Last Resort"):
+            found = characters.intersection(font_manager.get_font(font.fname).get_charmap())
+            families += [font.name] * bool(found)
+            characters -= found
+    if characters:
+        lacking = "".join(map(chr, sorted(characters)))
+        logging.getLogger("freeform").warning(
+            f"No installed font has {lacking}; figures show boxes."
+        )
+    return families
+
+
+def room(ax: Axes) -> float:
+    """How much text fits across the axes, as a share of what fits across our own."""
+    return min(1, ax.bbox.width / ax.figure.dpi / mpl.rcParams["font.size"] / _INCHES_PER_POINT)
 
 
 def shortened(name: str) -> str:
@@ -61,14 +82,18 @@ def shortened(name: str) -> str:
 
 
 def set_title(ax: Axes, ensemble: Ensemble, model: Choice, detail: str = "") -> None:
-    parts = choice_label(model, len(ensemble)) + f", {detail}" * bool(detail)
-    lines = textwrap.wrap(f"{ensemble.lens.name}: {parts}", _TITLE_WIDTH, break_on_hyphens=False)
+    parts = [choice_label(model, len(ensemble)), detail, "filtered" * bool(ensemble.filters)]
+    title = f"{ensemble.lens.name}: {', '.join(filter(None, parts))}"
+    lines = textwrap.wrap(title, 1 + int(_TITLE_WIDTH * room(ax)), break_on_hyphens=False)
     text = "\n".join([*lines, *["NOT CONVERGED"] * (not ensemble.converged)])
     ax.set_title(text, fontsize="medium", **as_typed(text))
 
 
-def legend_below(ax: Axes, columns: int = 3, drop: float = 3.2) -> None:
-    """Outside the frame, where it hides nothing. `drop` is in lines of its text."""
+def legend_below(ax: Axes, columns: int = 3) -> None:
+    """Outside the frame, where it hides nothing."""
+    line = font_manager.FontProperties(size="small").get_size_in_points() * ax.figure.dpi / 72
+    labelled = None if ax.name == "3d" else ax.xaxis.get_tightbbox()
+    drop = (ax.bbox.y0 - labelled.y0) / line if labelled else 1
     handles, labels = ax.get_legend_handles_labels()
     distinct = dict(zip(labels, handles, strict=True))
     ax.legend(
@@ -76,9 +101,9 @@ def legend_below(ax: Axes, columns: int = 3, drop: float = 3.2) -> None:
         distinct.keys(),
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
-        borderaxespad=drop + 1,
+        borderaxespad=drop + 0.6,
         borderpad=0,
-        ncols=columns,
+        ncols=max(1, int(columns * room(ax))),
         frameon=False,
         fontsize="small",
         columnspacing=1.2,
