@@ -212,3 +212,16 @@ def test_a_pair_that_a_perturber_makes_is_real():
     assert set(near.parity) == {"min", "saddle"}
     assert gaps(near.position, both.their_images(source, **window)).max() < 0.02
     assert not near.false.any()
+
+
+def test_a_sphere_stands_in_for_a_maximum_just_when_it_splits_the_source():
+    ensemble = run(freeform.read(EXAMPLES / "b1608.yaml"), rp=6, sp=3)
+    deflector, (body,) = Sightline.of(ensemble).deflector, ensemble.lens.perturbers
+    centre = complex(body.x, body.y)
+    ray = centre - Deflector(deflector.parts[:2]).deflections(np.array([centre]))[0]
+    offset = np.random.default_rng(1).uniform(-0.3, 0.3, (len(ensemble), 2)) @ [1, 1j]
+    model, position = solve(deflector, ray + offset, ensemble.grid)
+    splits = np.abs(offset) < ensemble.perturber_theta_E[:, 0]
+    sums = np.bincount(model, np.sign(deflector.at(model, position).determinant))
+    assert 0.2 < splits.mean() < 0.8
+    assert_array_equal(sums, 1 - splits)
