@@ -1,6 +1,7 @@
 """Names for the array types that the packages pass to each other."""
 
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +13,7 @@ Flags: TypeAlias = NDArray[np.bool_]
 Integers: TypeAlias = NDArray[np.integer[Any]]
 Sparse: TypeAlias = sparse.csr_array
 MatrixLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
+_Arrays = TypeVar("_Arrays", bound=tuple[NDArray[Any], ...])
 
 
 def as_sparse(matrix: MatrixLike) -> Sparse:
@@ -34,6 +36,21 @@ def scale_rows(matrix: Sparse, factors: Floats) -> Sparse:
 def box_distance(offsets: Complexes) -> Floats:
     """The larger of |x| and |y|, for offsets x + iy."""
     return np.maximum(np.abs(offsets.real), np.abs(offsets.imag))
+
+
+def to_nearest(points: Complexes, others: Complexes) -> Floats:
+    """From each point to the nearest of the others; infinite if there are none."""
+    return np.abs(points[:, None] - others).min(axis=1, initial=np.inf)
+
+
+def select(arrays: _Arrays, which: slice | Flags | Integers) -> _Arrays:
+    """Index the last axis of every array in a named tuple."""
+    return type(arrays)(*(part[..., which] for part in arrays))
+
+
+def join(groups: Sequence[_Arrays]) -> _Arrays:
+    """Concatenate named tuples of arrays along their last axis."""
+    return type(groups[0])(*(np.concatenate(parts, -1) for parts in zip(*groups, strict=True)))
 
 
 def slices(length: int, step: int) -> list[slice]:

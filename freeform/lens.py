@@ -29,6 +29,7 @@ from freeform.settings import Settings
 MAX_IN_ALL = 200
 MAX_OFFSET = 1000
 MAX_REDSHIFT = 1100
+MIN_REDSHIFT_GAP = 1e-5
 SAME_PLACE = 1e-4
 """Points closer than this, in arcsec, count as one."""
 
@@ -144,7 +145,7 @@ class Lens(Record):
             raise FieldError("more_sources", cause=cause)
         for index, source in enumerate(self.sources):
             at: tuple[Any, ...] = ("more_sources", index - 1) if index else ()
-            if source.z_source < self.z_lens + 1e-5:
+            if source.z_source < self.z_lens + MIN_REDSHIFT_GAP:
                 cause = f"must be above z_lens, {self.z_lens:g} (found {source.z_source:g})"
                 raise FieldError(*at, "z_source", cause=f"{cause}; are the two swapped?")
             for image, (place, body) in itertools.product(
@@ -162,6 +163,11 @@ class Lens(Record):
     @property
     def all_delays(self) -> list[Delay]:
         return [delay for source in self.sources for delay in source.delays]
+
+    @property
+    def all_points(self) -> NDArray[np.complex128]:
+        """The positions of every source's images, as x + iy."""
+        return np.concatenate([source.points for source in self.sources])
 
     @property
     def has_H0(self) -> bool:

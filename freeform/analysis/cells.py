@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from freeform.arrays import Complexes, Flags, Floats, Integers, box_distance
+from freeform.arrays import Complexes, Floats, box_distance, join, select
 from freeform.errors import InputError
 from freeform.mass import Grid
 from freeform.mass.deflector import Deflector
@@ -23,9 +23,6 @@ class Cells(NamedTuple):
     centre: Complexes
     size: Floats
 
-    def select(self, which: slice | Flags | Integers) -> "Cells":
-        return Cells(self.centre[which], self.size[which])
-
 
 def covering(grid: Grid, deflector: Deflector, source: Complexes) -> Cells:
     """Squares that hold every image of every model, and that no tile's edge crosses."""
@@ -42,7 +39,7 @@ def covering(grid: Grid, deflector: Deflector, source: Complexes) -> Cells:
             raise InputError("the shear is 1 or more for this source, so its images have no bound")
         layers.append((shell, side / (_ACROSS_SHELL - 2)))
         side *= _ACROSS_SHELL / (_ACROSS_SHELL - 2)
-    cells = _join([Cells(steps * size, np.full(steps.size, size)) for steps, size in layers])
+    cells = join([Cells(steps * size, np.full(steps.size, size)) for steps, size in layers])
     return _graded(cells, deflector.singularities, _NEAREST_TO_SINGULARITY * grid.radius)
 
 
@@ -58,16 +55,12 @@ def _graded(cells: Cells, singularities: Complexes, smallest: float) -> Cells:
     while cells.size.size:
         gaps = box_distance(cells.centre[:, None] - singularities)
         near = gaps.min(axis=1, initial=np.inf) < cells.size
-        done.append(cells.select(~near))
-        centre, size = cells.select(near & (cells.size > smallest))
+        done.append(select(cells, ~near))
+        centre, size = select(cells, near & (cells.size > smallest))
         cells = Cells((centre + QUARTERS.reshape(4, 1) * size).ravel(), np.tile(size / 2, 4))
-    return _join(done)
+    return join(done)
 
 
 def _square(across: int) -> Complexes:
     steps = np.arange(across) - (across - 1) / 2
     return (steps[:, None] + 1j * steps).ravel()
-
-
-def _join(groups: list[Cells]) -> Cells:
-    return Cells(*map(np.concatenate, zip(*groups, strict=True)))

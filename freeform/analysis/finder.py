@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from freeform.analysis.cells import NODES, QUARTERS, Cells, covering
-from freeform.arrays import Complexes, Flags, Floats, Integers, box_distance, slices
+from freeform.arrays import Complexes, Flags, Floats, Integers, box_distance, join, select, slices
 from freeform.errors import InputError
 from freeform.mass import Grid
 from freeform.mass.deflector import Deflector
@@ -92,16 +92,16 @@ class _Search(NamedTuple):
 
     def roots(self) -> tuple[Integers, Complexes]:
         cells = covering(self.grid, self.deflector, self.source)
-        squares = _join(list(self._first_squares(cells)))
+        squares = join(list(self._first_squares(cells)))
         found: list[tuple[Integers, Complexes]] = []
         for splits_left in range(_MOST_SPLITS, -1, -1):
             if squares.size.size > _MOST_SQUARES:
                 raise InputError("the source is imaged as a whole ring, not as points; move it")
             if not squares.size.size:
                 break
-            squares = _join(
+            squares = join(
                 [
-                    self._narrow(_select(squares, some), found, last=not splits_left)
+                    self._narrow(select(squares, some), found, last=not splits_left)
                     for some in slices(squares.size.size, _SQUARES_AT_ONCE)
                 ]
             )
@@ -111,7 +111,7 @@ class _Search(NamedTuple):
     def _first_squares(self, cells: Cells) -> Iterator[_Squares]:
         """The models share these squares, so one matrix gives all their misses."""
         for some in slices(cells.size.size, _CELLS_AT_ONCE):
-            centre, size = cells.select(some)
+            centre, size = select(cells, some)
             nodes = centre + NODES[..., None] * size
             _, first, node = np.unique(
                 np.round(nodes / self.grid.tile, 12), return_index=True, return_inverse=True
@@ -133,8 +133,8 @@ class _Search(NamedTuple):
         is_likely = whole.reaches_zero(bend / 4)
         tried = np.flatnonzero(live.any(axis=(0, 1)) & (is_linear & is_likely | last))
 
-        model, centre, size, _ = _select(squares, tried)
-        patch = _Patch._make(part[tried] for part in whole)
+        model, centre, size, _ = select(squares, tried)
+        patch = select(whole, tried)
         turn = _cross(patch.along_y, patch.middle) + 1j * _cross(patch.middle, patch.along_x)
         guess = centre + (0 if last else turn / patch.area * size / 2)
         root, determinant = self._newton(model, guess)
@@ -202,11 +202,3 @@ def _distinct(model: Integers, point: Complexes, within: float) -> tuple[Integer
 
 def _cross(first: Complexes, second: Complexes) -> Floats:
     return (first.conj() * second).imag
-
-
-def _select(squares: _Squares, which: slice | Integers) -> _Squares:
-    return _Squares._make(part[..., which] for part in squares)
-
-
-def _join(groups: list[_Squares]) -> _Squares:
-    return _Squares._make(np.concatenate(parts, axis=-1) for parts in zip(*groups, strict=True))

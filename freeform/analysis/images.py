@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from freeform.analysis.finder import solve
 from freeform.analysis.sightline import Point, Sightline
-from freeform.arrays import Complexes, Flags, Floats, Integers
+from freeform.arrays import Complexes, Flags, Floats, Integers, to_nearest
 from freeform.ensemble import Choice, Ensemble
 
 _IS_KNOWN_WITHIN = 1e-6
@@ -75,7 +75,7 @@ def _roots(sightline: Sightline) -> tuple[Integers, Complexes, Integers]:
     grid, known = sightline.ensemble.grid, sightline.known
     model, position = solve(sightline.deflector, sightline.source, grid)
     within = _IS_KNOWN_WITHIN * grid.radius
-    new = np.abs(position[:, None] - known).min(axis=1, initial=np.inf) > within
+    new = to_nearest(position, known) > within
     miss = known[:, None] - sightline.deflector.deflections(known) - sightline.source
     place, maker = np.nonzero(np.abs(miss) < within)
     places = np.append(np.full(new.sum(), -1), place)
@@ -93,7 +93,7 @@ def _false(
     saddle, extremum = _pairs(model, eligible & is_saddle, eligible & ~is_saddle)
     middle, gap = (position[saddle] + position[extremum]) / 2, position[extremum] - position[saddle]
     # A perturber bends light on the scale of the distance to it, however large the tiles are.
-    clear = np.abs(position[:, None] - sightline.deflector.singularities).min(1, initial=np.inf) / 2
+    clear = to_nearest(position, sightline.deflector.singularities) / 2
     side = np.min([sightline.ensemble.grid.size_at(middle), clear[saddle], clear[extremum]], axis=0)
     close = np.flatnonzero(np.abs(gap) < side)
     close = close[np.argsort(np.abs(gap[close]))]

@@ -8,7 +8,7 @@ import numpy as np
 from freeform.analysis.delays import ALL_PAIRS_UP_TO
 from freeform.analysis.images import Images, images_along
 from freeform.analysis.matching import match
-from freeform.analysis.sightline import ASSUMED_H0, Point, Sightline
+from freeform.analysis.sightline import Point, Sightline, assumptions
 from freeform.analysis.unseen import unseen_along
 from freeform.arrays import Floats
 from freeform.ensemble import Choice, Ensemble
@@ -37,8 +37,7 @@ def predict(
     unseen = unseen_along(sightline, images).mean() if sightline.observed else None
     return {
         **{key: value for key, value in chosen.summary().items() if key in _ABOUT_THE_RUN},
-        "model": model_label(model),
-        "H0_assumed": ASSUMED_H0 if ensemble.H0 is None else None,
+        **assumptions(ensemble, model),
         "z_source": sightline.distances.z_source,
         "source": {"x": interval(sightline.source.real), "y": interval(sightline.source.imag)},
         **_families(sightline, images),
@@ -50,11 +49,6 @@ def predict(
         "unseen_share": None if unseen is None else float(unseen),
         "false_share": np.unique(everything.model[everything.false]).size / len(chosen),
     }
-
-
-def model_label(model: Choice) -> int | str | None:
-    """The choice as plain data, though it came as a NumPy integer."""
-    return model if model is None or isinstance(model, str) else int(model)
 
 
 def _families(sightline: Sightline, images: Images) -> dict[str, Any]:

@@ -2,16 +2,16 @@
 
 import math
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from freeform.arrays import Complexes, Floats
 from freeform.cosmology import Distances
-from freeform.ensemble import Ensemble
+from freeform.ensemble import Choice, Ensemble
 from freeform.errors import InputError
-from freeform.lens import MAX_OFFSET, MAX_REDSHIFT, SAME_PLACE, Source
+from freeform.lens import MAX_OFFSET, MAX_REDSHIFT, MIN_REDSHIFT_GAP, SAME_PLACE, Source
 from freeform.mass import Component, Perturbers, Shear, Tiles
 from freeform.mass.deflector import Deflector
 
@@ -54,7 +54,7 @@ class Sightline:
             raise InputError(f"source: must be a number from 1 to {count} (found {source})")
         listed = lens.sources[index]
         z_source = listed.z_source if z_source is None else z_source
-        if not lens.z_lens + 1e-5 <= z_source <= MAX_REDSHIFT:
+        if not lens.z_lens + MIN_REDSHIFT_GAP <= z_source <= MAX_REDSHIFT:
             raise InputError(
                 f"z_source: must lie between z_lens, {lens.z_lens:g}, and {MAX_REDSHIFT} "
                 f"(found {z_source:g})"
@@ -87,6 +87,19 @@ class Sightline:
 
 def H0_or_assumed(ensemble: Ensemble) -> Floats:
     return np.full(len(ensemble), ASSUMED_H0) if ensemble.H0 is None else ensemble.H0
+
+
+def days_unit(ensemble: Ensemble) -> str:
+    """For an axis label, with any H0 that the days assume."""
+    return f"days, if $H_0$ = {ASSUMED_H0:g}" if ensemble.H0 is None else "days"
+
+
+def assumptions(ensemble: Ensemble, model: Choice) -> dict[str, Any]:
+    """The model that some numbers are for, and any H0 that they assume, as plain data."""
+    return {
+        "model": int(model) if isinstance(model, np.integer) else model,
+        "H0_assumed": ASSUMED_H0 if ensemble.H0 is None else None,
+    }
 
 
 def _deflector(ensemble: Ensemble, strength: float) -> Deflector:

@@ -6,8 +6,7 @@ import numpy as np
 
 from freeform.analysis import profiles
 from freeform.analysis.delays import lags
-from freeform.analysis.prediction import model_label
-from freeform.analysis.sightline import ASSUMED_H0, H0_or_assumed, Sightline
+from freeform.analysis.sightline import H0_or_assumed, Sightline, assumptions
 from freeform.analysis.unseen import makes_unseen
 from freeform.arrays import Floats
 from freeform.ensemble import Choice, Ensemble
@@ -28,8 +27,7 @@ def summarize(ensemble: Ensemble, model: Choice = None) -> dict[str, Any]:
     towards_mass = profiles.position_angle(np.where(shear != 0, np.angle(-shear) / 2, np.nan))
     unseen = makes_unseen(chosen)
     return summary | {
-        "model": model_label(model),
-        "H0_assumed": ASSUMED_H0 if chosen.H0 is None else None,
+        **assumptions(ensemble, model),
         "time_delay_distance": None
         if chosen.H0 is None
         else interval(distances.delay_distance / H0),
@@ -55,7 +53,7 @@ def _profile(ensemble: Ensemble) -> dict[str, Any]:
     kappa, enclosed = (
         f(ensemble, radii) for f in (profiles.annulus_kappa, profiles.enclosed_kappa)
     )
-    reach = np.abs(np.concatenate([source.points for source in ensemble.lens.sources]))
+    reach = np.abs(ensemble.lens.all_points)
     span = [float(min(reach.max() / 2, max(reach.min(), grid.tile))), float(reach.max())]
     return {
         "slope": interval(profiles.slope(ensemble, *span)),

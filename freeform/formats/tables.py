@@ -46,7 +46,7 @@ def overview(ensemble: Ensemble, summary: _Data) -> Table:
         "Perturbers": ", ".join(f"theta_E {spell(one, 2)}" for one in summary["perturber_theta_E"]),
         "Grid": f"{summary['tiles']} tiles (rp {used.rp}, sp {used.sp}) out to "
         f"{ensemble.grid.radius:.3g} arcsec{', point-symmetric' if used.symmetric else ''}",
-        "Chains": f"{state}: worst ESS {ensemble.ess_min:.0f}, worst R-hat {ensemble.rhat_max:.3f}",
+        "Chains": f"{state}: {worst_checks(ensemble)}",
         "Saved": summary.get("output"),
     }
     title = f"{_subject(summary)}, {used.prior} prior, seed {used.seed}"
@@ -171,6 +171,10 @@ def input_tables(ensemble: Ensemble) -> list[Table]:
     settings += [("prior added in Python", rows.name) for rows in ensemble.priors]
     tables.append(Table("Settings as used; null is off", settings))
     return [table for table in tables if table.rows]
+
+
+def worst_checks(ensemble: Ensemble) -> str:
+    return f"worst ESS {ensemble.ess_min:.0f}, worst R-hat {ensemble.rhat_max:.3f}"
 
 
 def source_label(number: int, name: str | None) -> str:

@@ -11,7 +11,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.ticker import MaxNLocator
 
 from freeform.analysis.images import Images
-from freeform.analysis.sightline import ASSUMED_H0, Point, Sightline
+from freeform.analysis.sightline import Point, Sightline, days_unit
 from freeform.arrays import Complexes, Floats, box_distance
 from freeform.ensemble import Choice, Ensemble
 from freeform.errors import InputError
@@ -43,11 +43,7 @@ def arrival(
     for line in surface.saddle_contours(points, days):
         axes.plot(*line[:2], **_BOLD)
     style.colour_bar(axes, shading, surface.label, ticks=_round_ticks(levels))
-    sky.mark_images(axes, surface.images)
-    sky.name_points(axes, sky.observed_names(surface.sightline), surface.sightline.known)
-    sky.mark_source(axes, surface.sightline)
-    sky.mark_perturbers(axes, ensemble, surface.reach)
-    sky.set_frame(axes, surface.reach)
+    sky.mark_sightline(axes, surface.sightline, surface.images, surface.reach)
     style.set_title(axes, ensemble, model, sky.describe_source(surface.sightline))
     style.legend_below(axes)
     return axes
@@ -124,8 +120,7 @@ class _Surface:
 
     @property
     def label(self) -> str:
-        assumed = f", if $H_0$ = {ASSUMED_H0:g}" * (self.sightline.ensemble.H0 is None)
-        return f"arrival time (days{assumed})"
+        return f"arrival time ({days_unit(self.sightline.ensemble)})"
 
     @property
     def saddles(self) -> Complexes:

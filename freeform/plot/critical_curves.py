@@ -38,11 +38,7 @@ def caustics(
         reach *= _ROOM_FOR_INSET
         marked = np.concatenate([images.position, *(curve for curve, _ in curves)])
         _enlarge_source(axes, sightline, curves, marked / reach)
-    sky.mark_images(axes, images)
-    sky.name_points(axes, sky.observed_names(sightline), sightline.known)
-    sky.mark_source(axes, sightline)
-    sky.mark_perturbers(axes, ensemble, reach)
-    sky.set_frame(axes, reach)
+    sky.mark_sightline(axes, sightline, images, reach)
     style.set_title(axes, ensemble, model, sky.describe_source(sightline))
     style.legend_below(axes)
     return axes

@@ -8,11 +8,11 @@ from matplotlib.patches import Rectangle
 
 from freeform.analysis import profiles
 from freeform.analysis.delays import Lag, lags
-from freeform.analysis.sightline import ASSUMED_H0, Sightline
+from freeform.analysis.sightline import Sightline, days_unit
 from freeform.arrays import Floats
 from freeform.ensemble import Choice, Ensemble
 from freeform.errors import InputError
-from freeform.formats.tables import choice_label
+from freeform.formats.tables import choice_label, worst_checks
 from freeform.intervals import interval, spell
 from freeform.plot import style
 
@@ -60,7 +60,8 @@ def h0(
 
 def delays(ensemble: Ensemble, ax: Axes | None = None, *, model: Choice = None) -> Axes:
     """The models' delay for each pair of images, beside any measurement."""
-    rows, chosen = _rows(ensemble), _rows(ensemble.choose(model))
+    rows = _rows(ensemble)
+    chosen = rows if model is None else _rows(ensemble.choose(model))
     axes: Axes = style.axes_for("delays", ax)
     # Delays that are far apart for their errors would show as bare points on a common axis.
     medians = np.array([np.median(lag.days) for _, lag in rows])
@@ -88,9 +89,8 @@ def delays(ensemble: Ensemble, ax: Axes | None = None, *, model: Choice = None) 
     quoted = [spell(interval(lag.days), **stacked) for _, lag in rows]
     values.set_yticks(range(len(rows)), quoted, size=size)
     values.tick_params(length=0)
-    assumed = f", if $H_0$ = {ASSUMED_H0:g}" * (ensemble.H0 is None)
     quantity = "delay, less the median at the right" if centred else "delay"
-    axes.set(ylim=(len(rows) - 0.5, -0.8), xlabel=f"{quantity} (days{assumed})")
+    axes.set(ylim=(len(rows) - 0.5, -0.8), xlabel=f"{quantity} ({days_unit(ensemble)})")
     style.set_title(axes, ensemble, None)
     style.legend_below(axes, columns=4)
     return axes
@@ -133,7 +133,8 @@ def chains(ensemble: Ensemble, ax: Axes | None = None, *, model: Choice = None) 
             return profiles.einstein_radius(models), "Einstein radius (arcsec)"
         return models.H0, style.H0_LABEL
 
-    (values, label), (chosen, _) = traced(ensemble), traced(ensemble.choose(model))
+    values, label = traced(ensemble)
+    chosen = values if model is None else traced(ensemble.choose(model))[0]
     axes: Axes = style.axes_for("chains", ax)
     by_chain = np.arange(len(ensemble)).reshape(ensemble.posterior["kappa"].shape[:2])
     for chain, places in enumerate(by_chain):
@@ -147,8 +148,7 @@ def chains(ensemble: Ensemble, ax: Axes | None = None, *, model: Choice = None) 
     elif model is not None:
         _mark_model(axes, model, model, chosen)
     axes.set(xlabel="model, chain by chain", ylabel=label, xlim=(-0.5, len(ensemble) - 0.5))
-    checks = f"worst ESS {ensemble.ess_min:.0f}, worst R-hat {ensemble.rhat_max:.3f}"
-    axes.plot([], [], " ", label=checks)
+    axes.plot([], [], " ", label=worst_checks(ensemble))
     style.set_title(axes, ensemble, None)
     style.legend_below(axes)
     return axes

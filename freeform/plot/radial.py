@@ -26,7 +26,7 @@ def profile(ensemble: Ensemble, ax: Axes | None = None, *, model: Choice = None)
         for low, high, alpha in _BANDS.values():
             band = np.percentile(values, [low, high], axis=0)
             axes.fill_between(radii, *band, color=colour, alpha=alpha, linewidth=0)
-        line = np.median(measure(chosen, radii), axis=0)
+        line = np.median(values if model is None else measure(chosen, radii), axis=0)
         axes.plot(radii, line, dashes, color=colour, linewidth=1.2, label=label)
     for label, (*_, alpha) in _BANDS.items():
         axes.fill_between([], [], color=style.GREY, alpha=alpha, linewidth=0, label=label)

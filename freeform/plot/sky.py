@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from freeform.analysis.images import Images, images_along
 from freeform.analysis.sightline import Sightline
-from freeform.arrays import Complexes, Floats, box_distance
+from freeform.arrays import Complexes, Floats, box_distance, to_nearest
 from freeform.ensemble import Choice, Ensemble
 from freeform.formats.tables import source_label
 from freeform.mass import Grid
@@ -95,7 +95,7 @@ def mark_images(ax: Axes, images: Images, *heights: Floats) -> None:
     coordinates = images.position.real, images.position.imag, *heights
     seen = images.known >= 0
     # A predicted marker under an observed one must stand out round it.
-    apart = np.abs(images.position[:, None] - images.position[seen]).min(axis=1, initial=np.inf)
+    apart = to_nearest(images.position, images.position[seen])
     hidden = ~seen & (apart < 0.06 * np.abs(images.position).max())
     for group, observed, size in (
         (seen, True, 8),
@@ -110,6 +110,15 @@ def mark_images(ax: Axes, images: Images, *heights: Floats) -> None:
         ax.plot(*at, "x", color=style.GREY, markersize=4, label="false image", zorder=5)
 
 
+def mark_sightline(ax: Axes, sightline: Sightline, images: Images, reach: float) -> None:
+    """One source, its named images and the perturbers, in their frame."""
+    mark_images(ax, images)
+    name_points(ax, observed_names(sightline), sightline.known)
+    mark_source(ax, sightline)
+    mark_perturbers(ax, sightline.ensemble, reach)
+    set_frame(ax, reach)
+
+
 def all_observed(ensemble: Ensemble) -> tuple[list[str], Complexes]:
     """Every source's images, named like A (2) for the second; of many, only the first's are."""
     sources = ensemble.lens.sources
@@ -119,7 +128,7 @@ def all_observed(ensemble: Ensemble) -> tuple[list[str], Complexes]:
         for image in source.images
     ]
     named = len(names) if len(names) <= _MOST_NAMES else len(ensemble.lens.images)
-    return names[:named], np.concatenate([one.points for one in sources])
+    return names[:named], ensemble.lens.all_points
 
 
 def mark_observed(ax: Axes, ensemble: Ensemble) -> None:

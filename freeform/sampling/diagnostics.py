@@ -6,7 +6,7 @@ ArviZ computes the same, one variable at a time and after a slow import.
 import numpy as np
 from scipy import fft, special
 
-from freeform.arrays import Floats, Integers
+from freeform.arrays import Floats, Integers, slices
 from freeform.compiling import compiled
 
 _NUMBERS_AT_ONCE = 2**15
@@ -21,9 +21,8 @@ def diagnose(draws: Floats) -> tuple[Floats, Floats]:
     # Ranks go in steps of a half, because ties share their mean rank.
     count = 2 * chains * half
     scores = special.ndtri((np.arange(1, count + 0.5, 0.5) - 3 / 8) / (count + 1 / 4))
-    step = max(1, _NUMBERS_AT_ONCE // count)
-    for start in range(0, varying.size, step):
-        block = varying[start : start + step]
+    for some in slices(varying.size, _NUMBERS_AT_ONCE // count):
+        block = varying[some]
         series = np.moveaxis(draws[:, :, block], -1, 0)
         split = np.concatenate([series[..., :half], series[..., -half:]], axis=1)
         values = np.ascontiguousarray(split.reshape(block.size, count))
