@@ -8,7 +8,7 @@ import itertools
 from pathlib import Path
 
 import numpy as np
-from joblib import Parallel, delayed
+from loky import get_reusable_executor
 
 import freeform
 
@@ -34,7 +34,7 @@ def shifts(lens: freeform.Lens) -> tuple[float, float]:
 def main() -> None:
     lenses = [freeform.read(path) for path in sorted(EXAMPLES.glob("*.yaml"))]
     mocks = freeform.make_mocks(20, seed=9).lenses
-    found = Parallel(-1)(delayed(shifts)(lens) for lens in lenses + mocks)
+    found = list(get_reusable_executor().map(shifts, lenses + mocks))
     of_mocks = found[len(lenses) :]
     rows = dict(zip((lens.name for lens in lenses), found, strict=False))
     rows |= {"20 mocks, median": np.median(of_mocks, 0), "20 mocks, worst": np.max(of_mocks, 0)}

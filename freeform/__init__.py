@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from freeform.ensemble import Ensemble
     from freeform.errors import FreeformError, InputError, NoModelError
     from freeform.formats.lens_yaml import read
-    from freeform.formats.result import load
+    from freeform.formats.loading import load
     from freeform.inference import model
+    from freeform.joining import joint
+    from freeform.joint_ensemble import JointEnsemble
     from freeform.lens import Delay, Image, Lens, Perturber, Source
     from freeform.mass import Grid
     from freeform.plot.page import report
@@ -33,8 +35,10 @@ _HOMES = {
     "ensemble": ["Ensemble"],
     "errors": ["FreeformError", "InputError", "NoModelError"],
     "formats.lens_yaml": ["read"],
-    "formats.result": ["load"],
+    "formats.loading": ["load"],
     "inference": ["model"],
+    "joining": ["joint"],
+    "joint_ensemble": ["JointEnsemble"],
     "lens": ["Delay", "Image", "Lens", "Perturber", "Source"],
     "mass": ["Grid"],
     "plot.page": ["report"],
@@ -50,6 +54,7 @@ __all__ = [
     "Image",
     "Images",
     "InputError",
+    "JointEnsemble",
     "Lens",
     "NoModelError",
     "Perturber",
@@ -60,6 +65,7 @@ __all__ = [
     "calibrate",
     "clean",
     "find_images",
+    "joint",
     "load",
     "make_mocks",
     "makes_unseen",

@@ -10,6 +10,7 @@ import numpy as np
 
 from freeform.arrays import Flags, Floats
 from freeform.constraints import Rows
+from freeform.cosmology import Distances
 from freeform.errors import InputError
 from freeform.intervals import interval
 from freeform.lens import Lens
@@ -42,6 +43,8 @@ class Ensemble:
     modes: Modes | None = None
     defaulted: tuple[str, ...] = ()
     """The keys that took their prior's defaults, which a run under the other prior chooses anew."""
+    joined: int = 0
+    """If this is one lens of a joint run: how many lenses set its H0."""
 
     def __len__(self) -> int:
         return len(self.kappa)
@@ -98,6 +101,10 @@ class Ensemble:
     def perturber_theta_E(self) -> Floats:
         """(model, perturber), in arcsec."""
         return self._if_any("perturber_theta_E")
+
+    def distances(self, z_source: float | None = None) -> Distances:
+        """As the lens's are; if Om was left free, each quantity has an entry for each model."""
+        return self.lens.distances(z_source, self["Om"] if "Om" in self.posterior else None)
 
     def perturbing_parts(self) -> list[tuple[Perturbers | Distortions, Floats]]:
         """The perturbers as mass components, each with its strengths, shaped (model, shape)."""
@@ -184,15 +191,14 @@ class Ensemble:
     def _notes(self) -> list[str]:
         """Where a filter, a limit or a poor fit shapes the result."""
         settings, notes = self.lens.model, list(self.filters)
+        if self.joined > 1:
+            notes.append(
+                f"These models are from a joint run: H0 is that of all {self.joined} lenses."
+            )
         if self.filters and 1 < len(self) < _ENOUGH_MODELS:
             notes.append(f"{len(self)} models give only rough intervals; draw more with --models.")
         if self.H0 is not None:
-            notes += [
-                f"The models pile up at the limit H0 = {limit:g}: that limit, not the lens, "
-                "sets the result."
-                for limit in settings.H0
-                if _piles_up(self.H0, limit)
-            ]
+            notes += pile_notes(self.H0, settings.H0, "the lens")
         if any(_piles_up(np.abs(part), settings.shear) for part in self.shear.T):
             notes.append(f"The models pile up at the shear limit, {settings.shear:g}.")
         if self.modes is not None:
@@ -236,6 +242,14 @@ class Ensemble:
                 f"{eased}. Check the positions, and list any companion in perturbers."
             )
         return notes
+
+
+def pile_notes(H0: Floats, limits: tuple[float, float], data: str) -> list[str]:
+    return [
+        f"The models pile up at the limit H0 = {limit:g}: that limit, not {data}, sets the result."
+        for limit in limits
+        if _piles_up(H0, limit)
+    ]
 
 
 def _piles_up(values: Floats, limit: float) -> bool:

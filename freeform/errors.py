@@ -29,8 +29,8 @@ class NoModelError(FreeformError):
         return "\n".join([*lines, self.advice]).rstrip()
 
 
-class NoneKeptError(NoModelError):
-    """Models fit the data, but none passes a filter."""
+class ExplainedError(NoModelError):
+    """No single lens's rows conflict, so `advice` says all: a filter keeps none, for one."""
 
     def __str__(self) -> str:
         return self.advice

@@ -75,6 +75,11 @@ class Delay(Record):
         if self.sigma is not None and self.within is not None:
             raise ValueError(_ONE_KIND_OF_ERROR)
 
+    @property
+    def error(self) -> float:
+        """In days, of whichever kind."""
+        return self.sigma or self.within or 0
+
     def sigmas_from(self, days: float) -> float:
         """How far a model's value is from a Gaussian delay; 0 for a hard one."""
         return abs(days - self.days) / self.sigma if self.sigma else 0
@@ -222,9 +227,11 @@ class Lens(Record):
         """What messages call each perturber: by its name, or else by its number."""
         return [f"perturber {body.name or n}" for n, body in enumerate(self.perturbers, 1)]
 
-    def distances(self, z_source: float | None = None) -> Distances:
-        """For a source at this redshift, or else for the first."""
-        return Distances(self.z_lens, z_source or self.z_source, self.model.Om)
+    def distances(self, z_source: float | None = None, Om: Any = None) -> Distances:
+        """For a source at this redshift, or else for the first; and for this Om, or its own."""
+        return Distances(
+            self.z_lens, z_source or self.z_source, self.model.Om if Om is None else Om
+        )
 
     @property
     def positions_are_exact(self) -> bool:

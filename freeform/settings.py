@@ -20,6 +20,9 @@ from freeform.schema import (
 )
 
 WIDE_H0 = (20.0, 200.0)
+USUAL_OM, FREE_OM = 0.27, (0.05, 0.5)
+AMPLITUDES = ("ellipticity_sigma", "multipole_sigma", "shear_sigma")
+"""The settings whose ranges are marginalised, evenly in the logarithm."""
 BY_PRIOR: dict[str, dict[str, float | None]] = {
     "smooth": {"shear": 0.5, "elongation": None, "gradient": 45},
     "uniform": {"shear": 0.1, "elongation": 10, "gradient": 45},
@@ -94,7 +97,7 @@ class Settings(Record):
         default=WIDE_H0, description="H0's range in km/s/Mpc, or one number to fix it"
     )
     Om: Number = Field(
-        default=0.27, ge=0, le=1, description="the matter density of a flat universe"
+        default=USUAL_OM, ge=0, le=1, description="the matter density of a flat universe"
     )
     shear: Annotated[Number, Field(ge=0, le=1), _switch(0.1, off=0), *_OR_AUTO] = Field(
         default=_AUTO,
@@ -185,9 +188,42 @@ class Settings(Record):
     def H0_is_fixed(self) -> bool:
         return self.H0[0] == self.H0[1]
 
+    @property
+    def usual_chains(self) -> int:
+        """If the chains divide the models evenly, the user gets just the number asked for."""
+        return self.chains or next((n for n in (4, 5, 6, 7, 8, 3, 2) if self.models % n == 0), 4)
+
     def updated(self, **changes: Any) -> "Settings":
         """A validated copy with these changes. A new tile or radius displaces the old of both."""
         current = plain(self)
         if {"tile", "radius"} & changes.keys():
             current.update(tile=None, radius=None)
         return build(Settings, current | changes)
+
+
+def _range_if_free(value: Any) -> Any:
+    return FREE_OM if str(value).strip().lower() == "free" else value
+
+
+_Density = Annotated[Number, Field(ge=0, le=1)]
+
+
+@dataclass(frozen=True, config=CONFIG, kw_only=True)
+class Shared(Record):
+    """The settings that belong to a joint run as a whole."""
+
+    prior: Literal["uniform", "smooth"] = "smooth"
+    H0: tuple[_H0, _H0] = WIDE_H0
+    Om: Annotated[tuple[_Density, _Density], *RANGE, BeforeValidator(_range_if_free)] = (
+        USUAL_OM,
+        USUAL_OM,
+    )
+    mean_slope_sigma: Number = Field(default=0.06, ge=0, le=0.15)
+    """Of the logarithm of the population's mean slope."""
+    models: int = 1000
+    chains: int = 4
+    seed: int = 0
+
+    @property
+    def Om_is_free(self) -> bool:
+        return self.Om[0] < self.Om[1]

@@ -75,7 +75,7 @@ def test_a_folder_scores_as_the_same_mocks_do_in_memory(made, shell):
 
 
 def test_the_scores_do_not_depend_on_the_cores(monkeypatch):
-    monkeypatch.setattr("freeform.simulate.calibration._FEWEST_PER_WORKER", 1)
+    monkeypatch.setattr("freeform.workers._FEWEST_FOR_PROCESSES", 1)
     alone, shared = (freeform.calibrate(count=3, **QUICK | {"threads": n}) for n in (1, 2))
     assert alone == shared
 

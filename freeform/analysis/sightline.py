@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from freeform.arrays import Complexes, Floats, Sparse
 from freeform.cosmology import Distances
@@ -60,7 +61,7 @@ class Sightline:
                 f"z_source: must lie between z_lens, {lens.z_lens:g}, and {MAX_REDSHIFT} "
                 f"(found {z_source:g})"
             )
-        deflector = _deflector(ensemble, lens.distances().strength_at(z_source))
+        deflector = _deflector(ensemble, ensemble.distances().strength_at(z_source))
         positions: Complexes = ensemble.source[:, index] @ np.array([1, 1j])
         known = np.empty(0, complex)
         observed = None
@@ -75,7 +76,7 @@ class Sightline:
             positions = np.full(len(ensemble), _point("source", source))
         elif z_source == listed.z_source:
             known, observed = listed.points, listed
-        return cls(ensemble, deflector, lens.distances(z_source), positions, known, observed)
+        return cls(ensemble, deflector, ensemble.distances(z_source), positions, known, observed)
 
     @property
     def days_per_fermat(self) -> Floats:
@@ -109,7 +110,7 @@ def assumptions(ensemble: Ensemble, model: Choice) -> dict[str, Any]:
     }
 
 
-def _deflector(ensemble: Ensemble, strength: float) -> Deflector:
+def _deflector(ensemble: Ensemble, strength: Floats | float) -> Deflector:
     singularities = Perturbers(ensemble.lens.perturbers).centres
     parts: list[tuple[Component, Floats | Sparse]]
     if ensemble.modes is None:
@@ -118,7 +119,8 @@ def _deflector(ensemble: Ensemble, strength: float) -> Deflector:
         parts = [Multipoles.of(ensemble.modes, ensemble["slope"], ensemble["multipole"])]
         singularities = np.append(singularities, 0)
     parts += [(Shear(), ensemble.shear), *ensemble.perturbing_parts()]
-    return Deflector([(part, strength * values) for part, values in parts], singularities)
+    by_model = sparse.diags_array(np.full(len(ensemble), strength), format="csr")
+    return Deflector([(part, by_model @ values) for part, values in parts], singularities)
 
 
 def _point(name: str, given: ArrayLike) -> complex:

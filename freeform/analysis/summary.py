@@ -20,7 +20,7 @@ def summarize(ensemble: Ensemble, model: Choice = None) -> dict[str, Any]:
     """`ensemble.summary()`, with the lens's mass, shape, images and delays, as plain data."""
     chosen = ensemble.choose(model)
     summary = chosen.summary()
-    H0, distances = apparent_H0(chosen), chosen.lens.distances()
+    H0, distances = apparent_H0(chosen), chosen.distances()
     radius = profiles.einstein_radius(chosen)
     shear = (chosen.shear if chosen.modes is None else chosen["external_shear"]) @ [1, 1j]
     # Mass stretches images at right angles to the direction in which it lies.

@@ -6,7 +6,7 @@ from freeform.analysis.images import Images, images_along
 from freeform.analysis.sightline import Sightline
 from freeform.arrays import Flags
 from freeform.ensemble import Ensemble
-from freeform.errors import InputError, NoneKeptError
+from freeform.errors import ExplainedError, InputError
 
 BRIGHT = 0.1
 """An image is bright if it has this share of the flux of its source's faintest observed image."""
@@ -16,7 +16,7 @@ def clean(ensemble: Ensemble, bright: float = BRIGHT) -> Ensemble:
     """The models that make no bright image besides the observed ones. Raises NoModelError."""
     spoilt = np.logical_or.reduce(makes_unseen(ensemble, bright))
     if spoilt.all():
-        raise NoneKeptError(
+        raise ExplainedError(
             advice=f"no model is clean: each of the {len(ensemble)} makes a bright image that "
             "nobody saw. `freeform predict` shows where. Check the parities, and list any missing "
             "image; else draw more models, or for a double lower the shear limit."

@@ -35,6 +35,11 @@ def read(path: str | os.PathLike[str]) -> Lens:
     return build(Lens, document.data, document.place)
 
 
+def names_in(folder: str | os.PathLike[str]) -> list[str]:
+    """Of a folder's lens files. Raises OSError."""
+    return sorted(name for name in os.listdir(folder) if name.lower().endswith((".yaml", ".yml")))
+
+
 def write(lens: Lens, path: str | os.PathLike[str]) -> None:
     """Write a file that `read` turns into an equal Lens. Defaults are left out."""
     data, usual = plain(lens), plain(Settings())

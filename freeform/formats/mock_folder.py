@@ -14,7 +14,6 @@ from freeform.simulate.recipe import MAX_COUNT, Recipe
 from freeform.version import __version__
 
 TRUTH = "truth.json"
-_LENS_SUFFIXES = (".yaml", ".yml")
 _MAX_BYTES = 100_000_000
 
 
@@ -33,7 +32,7 @@ def read(folder: str | os.PathLike[str]) -> Contents:
     path = Path(folder, TRUTH)
     try:
         truth = _load(path)
-        names = _listed(path, truth["lenses"]) if "lenses" in truth else _lens_files(folder)
+        names = _listed(path, truth["lenses"]) if "lenses" in truth else lens_yaml.names_in(folder)
     except OSError as error:
         raise InputError(f"{error.filename or path}: cannot be read: {error.strerror}") from None
     if not 1 <= len(names) <= MAX_COUNT:
@@ -51,7 +50,7 @@ def prepare(folder: str | os.PathLike[str]) -> None:
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)
         taken = [name for name in os.listdir(folder) if name.lower() == TRUTH]
-        taken += _lens_files(folder)
+        taken += lens_yaml.names_in(folder)
     except FileExistsError:
         raise InputError(f"{folder}: is a file; give a folder's name") from None
     except OSError as error:
@@ -137,7 +136,3 @@ def _entry(mock: Mock) -> dict[str, Any]:
 
 def _file_name(name: str) -> str:
     return f"{name}.yaml"
-
-
-def _lens_files(folder: str | os.PathLike[str]) -> list[str]:
-    return sorted(name for name in os.listdir(folder) if name.lower().endswith(_LENS_SUFFIXES))

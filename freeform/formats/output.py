@@ -6,6 +6,7 @@ import secrets
 import shutil
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from freeform.errors import InputError
 
@@ -25,11 +26,18 @@ def check_writable(path: str | os.PathLike[str]) -> None:
 
 
 def write_atomically(path: str | os.PathLike[str], content: bytes | memoryview) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+@contextlib.contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole."""
     with _draft(path) as (draft, target):
-        with draft.open("wb") as file:
+        with draft.open("w+b") as file:
             if target.exists():
                 shutil.copymode(target, draft)
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)

@@ -1,8 +1,11 @@
 """The result file: netCDF-4 in ArviZ's layout, with all that is needed to repeat the run."""
 
+import contextlib
 import io
 import json
 import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import h5netcdf
@@ -10,18 +13,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from freeform.arrays import Floats
 from freeform.constraints import Rows
 from freeform.ensemble import Ensemble
 from freeform.errors import InputError
 from freeform.formats.output import write_atomically
+from freeform.joint_ensemble import JointEnsemble
 from freeform.lens import Lens
 from freeform.mass.multipoles import Modes
 from freeform.schema import build, plain
 from freeform.version import __version__
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
-_AXES_AND_UNITS = {
+AXES_AND_UNITS = {
     "H0": ((), "km/s/Mpc"),
     "kappa": (("tile",), "1"),
     "shear": (("component",), "1"),
@@ -36,36 +41,55 @@ _AXES_AND_UNITS = {
     "amplitude": (("amplitude_index",), "1"),
     "offset": (("image", "xy"), "arcsec"),
     "perturber_distortion": (("perturber", "distortion"), "arcsec"),
+    "Om": ((), "1"),
+    "H0_statistical": ((), "km/s/Mpc"),
+    "mean_slope_factor": ((), "1"),
 }
 _MODE_LENGTHS = ("pivot", "core", "edge")
 
 
-def save(ensemble: Ensemble, path: str | os.PathLike[str]) -> None:
-    observation = plain(ensemble.lens)
-    settings = observation.pop("model")
-    run = {
+def run_attributes(run: Ensemble | JointEnsemble, seed: int | None) -> dict[str, Any]:
+    return {
         "inference_library": "freeform",
         "inference_library_version": __version__,
         "format_version": FORMAT_VERSION,
+        "seed": seed,
+        "ess_min": run.ess_min,
+        "rhat_max": run.rhat_max,
+        "converged": int(run.converged),
+    }
+
+
+def attributes(ensemble: Ensemble) -> dict[str, Any]:
+    observation = plain(ensemble.lens)
+    settings = observation.pop("model")
+    run = run_attributes(ensemble, settings["seed"]) | {
         "input": json.dumps(observation),
         "settings": json.dumps(settings),
         "defaulted": json.dumps(ensemble.defaulted),
-        "seed": settings["seed"],
-        "ess_min": ensemble.ess_min,
-        "rhat_max": ensemble.rhat_max,
-        "converged": int(ensemble.converged),
     }
     if ensemble.filters:
         run["filters"] = json.dumps(ensemble.filters)
+    if ensemble.joined:
+        run["joined"] = ensemble.joined
+    return run
+
+
+def store_posterior(file: Any, posterior: Mapping[str, Floats], converged: bool) -> None:
+    group = file.create_group("posterior")
+    # Whoever opens the draws alone must see that they did not converge, too.
+    group.attrs["converged"] = int(converged)
+    for name, values in posterior.items():
+        axes, units = AXES_AND_UNITS[name]
+        _store(group, name, ("chain", "draw", *axes), values, units)
+
+
+def save(ensemble: Ensemble, path: str | os.PathLike[str]) -> None:
     content = io.BytesIO()
     with h5netcdf.File(content, "w") as file:
-        file.attrs.update(run)
-        posterior, constant = file.create_group("posterior"), file.create_group("constant_data")
-        # Whoever opens the draws alone must see that they did not converge, too.
-        posterior.attrs["converged"] = run["converged"]
-        for name, values in ensemble.posterior.items():
-            axes, units = _AXES_AND_UNITS[name]
-            _store(posterior, name, ("chain", "draw", *axes), values, units)
+        file.attrs.update(attributes(ensemble))
+        store_posterior(file, ensemble.posterior, ensemble.converged)
+        constant = file.create_group("constant_data")
         for name in ("x", "y", "size"):
             _store(constant, f"tile_{name}", ("tile",), getattr(ensemble.grid, name), "arcsec")
         if modes := ensemble.modes:
@@ -82,55 +106,61 @@ def save(ensemble: Ensemble, path: str | os.PathLike[str]) -> None:
     write_atomically(path, content.getbuffer())
 
 
-def load(path: str | os.PathLike[str]) -> Ensemble:
-    """Read a result file. One that is missing, damaged or foreign raises InputError."""
+@contextlib.contextmanager
+def reading(path: str) -> Iterator[None]:
+    """Whatever goes wrong inside is the file's fault."""
     try:
-        with open(path, "rb") as stream:
-            try:
-                with h5netcdf.File(stream, "r") as file:
-                    return _read(file, str(path))
-            except InputError:
-                raise
-            except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
-                cause = f"is not a freeform result, or is damaged ({error})"
-                raise InputError(f"{path}: {cause}") from None
-    except OSError as error:
-        raise InputError(f"{path}: cannot read the file: {error.strerror}") from None
+        yield
+    except InputError:
+        raise
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"{path}: is not a freeform result, or is damaged ({error})") from None
 
 
-def _read(file: Any, path: str) -> Ensemble:
-    run = file.attrs
-    if run.get("inference_library") != "freeform":
-        raise InputError(f"{path}: is a netCDF file, but not a freeform result")
-    if run["format_version"] > FORMAT_VERSION:
-        raise InputError(f"{path}: has format {run['format_version']}; upgrade freeform to read it")
+def plain_attributes(file: Any) -> dict[str, Any]:
+    """A netCDF library that rewrites the file stores text as bytes, and a number as an array."""
+    values = {key: np.asarray(value).ravel().tolist() for key, value in file.attrs.items()}
+    single = {key: value[0] for key, value in values.items() if value}
+    return {key: one.decode() if isinstance(one, bytes) else one for key, one in single.items()}
+
+
+def read(file: Any, run: Mapping[str, Any], path: str) -> Ensemble:
+    """From an h5py file, and its attributes."""
+    stored, constant, modes = file["posterior"], file["constant_data"], None
+    if "multipole" in stored:
+        lists = (constant[f"mode_{name}"][...] for name in ("order", "tilt", "wave"))
+        modes = modes_of(*lists, *(constant.attrs[f"mode_{name}"] for name in _MODE_LENGTHS))
+    priors = json.loads(file["user_priors/json"][...].tobytes()) if "user_priors" in file else []
+    posterior = {name: stored[name][...] for name in AXES_AND_UNITS if name in stored}
+    return replace(restored(run, posterior, modes, path), priors=tuple(map(_restore, priors)))
+
+
+def restored(
+    run: Mapping[str, Any], posterior: dict[str, Floats], modes: Modes | None, path: str
+) -> Ensemble:
+    """The inverse of `attributes`."""
     described = json.loads(run["input"]) | {"model": json.loads(run["settings"])}
-    stored = file["posterior"].variables
-    priors = (
-        json.loads(file["user_priors/json"][...].tobytes()) if "user_priors" in file.groups else []
-    )
-    lens = build(Lens, described, lambda _: f"{path}: ")
     ensemble = Ensemble(
-        lens,
-        {name: stored[name][...] for name in _AXES_AND_UNITS if name in stored},
+        build(Lens, described, lambda _: f"{path}: "),
+        posterior,
         float(run["ess_min"]),
         float(run["rhat_max"]),
         bool(run["converged"]),
-        tuple(_restore(rows) for rows in priors),
-        tuple(map(str, json.loads(run.get("filters", "[]")))),
-        _read_modes(file["constant_data"]) if "multipole" in stored else None,
-        tuple(map(str, json.loads(run.get("defaulted", "[]")))),
+        filters=tuple(map(str, json.loads(run.get("filters", "[]")))),
+        modes=modes,
+        defaulted=tuple(map(str, json.loads(run.get("defaulted", "[]")))),
+        joined=int(run.get("joined", 0)),
     )
     _check_models(ensemble)
     return ensemble
 
 
-def _read_modes(group: Any) -> Modes:
-    orders, tilts, waves = (group[f"mode_{name}"][...] for name in ("order", "tilt", "wave"))
+def modes_of(*parts: ArrayLike) -> Modes:
+    """From the orders, tilts and waves, and then the lengths."""
+    orders, tilts, waves, *lengths = map(np.asarray, parts)
     if not orders.shape == tilts.shape == waves.shape or not 0 <= orders.min() <= orders.max() < 99:
         raise ValueError("the modes do not match each other")
-    lengths = (float(group.attrs[f"mode_{name}"]) for name in _MODE_LENGTHS)
-    return Modes(orders.astype(int), tilts + 1j * waves, *lengths)
+    return Modes(orders.astype(int), tilts + 1j * waves, *(float(one.item()) for one in lengths))
 
 
 def _check_models(ensemble: Ensemble) -> None:

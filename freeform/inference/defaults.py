@@ -4,12 +4,12 @@ import dataclasses
 import math
 import secrets
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from freeform.constraints import Prior
 from freeform.errors import InputError
 from freeform.inference.population import slopes_for
-from freeform.inference.problem import Problem
+from freeform.inference.problem import Problem, Tether
 from freeform.inference.smooth import SmoothProblem
 from freeform.inference.uniform import UniformProblem
 from freeform.lens import Lens
@@ -22,8 +22,27 @@ _POSITION_SIGMA, _CENTRE_SIGMA = 0.003, 0.005
 _MOST_ERROR = 0.2
 """Over the ring's radius; errors in positions are carried to first order."""
 MAP_OVER_IMAGES = 1.2
-_USUAL_CHAINS = 4
 _MAX_TILE_VALUES = 10**8
+
+
+class Request(NamedTuple):
+    """A lens with the caller's settings, and the keys that are left to its prior."""
+
+    lens: Lens
+    defaulted: tuple[str, ...]
+
+    @property
+    def gradient_is_open(self) -> bool:
+        return str(self.lens.model.gradient) == "auto"
+
+
+def request(lens: Lens, settings: dict[str, Any], defaulted: Collection[str] = ()) -> Request:
+    """`defaulted` are keys that an earlier run left to its prior; another sets them anew."""
+    asked = lens.with_settings(**settings)
+    keys = {*_left_to_prior(asked), *defaulted} - settings.keys()
+    if asked.model.prior != lens.model.prior:
+        asked = _reopened(asked, keys)
+    return Request(asked, tuple(sorted(keys)))
 
 
 def resolve(lens: Lens) -> Lens:
@@ -35,12 +54,10 @@ def resolve(lens: Lens) -> Lens:
         )
     images = [image for source in lens.sources for image in source.images]
     reach = max(math.hypot(image.x, image.y) for image in images)
-    # If the chains divide the models evenly, the user gets just the number asked for.
-    divisors = (n for n in (_USUAL_CHAINS, 5, 6, 7, 8, 3, 2) if settings.models % n == 0)
     defaults: dict[str, float | None] = {
         **BY_PRIOR[settings.prior],
         "symmetric": not any(source.is_quad for source in lens.sources),
-        "chains": next(divisors, _USUAL_CHAINS),
+        "chains": settings.usual_chains,
         "seed": secrets.randbelow(2**31),
     }
     if settings.tile is None:
@@ -71,19 +88,19 @@ def resolve(lens: Lens) -> Lens:
     return lens
 
 
-def pose(lens: Lens, priors: Sequence[Prior] = ()) -> Problem:
+def pose(lens: Lens, priors: Sequence[Prior] = (), tether: Tether | None = None) -> Problem:
     """The problem of a resolved lens, under its prior."""
-    return (SmoothProblem if lens.model.prior == "smooth" else UniformProblem)(lens, priors)
+    return (SmoothProblem if lens.model.prior == "smooth" else UniformProblem)(lens, priors, tether)
 
 
-def left_to_prior(lens: Lens) -> set[str]:
+def _left_to_prior(lens: Lens) -> set[str]:
     """The keys that are still open, and whose defaults depend on the prior."""
     errors = {key for key in _ERRORS if getattr(lens, key) is None}
     return errors | {key for key in BY_PRIOR["smooth"] if getattr(lens.model, key) == "auto"}
 
 
-def reopened(lens: Lens, keys: Collection[str]) -> Lens:
-    """A resolved lens, with these of `left_to_prior` open again."""
+def _reopened(lens: Lens, keys: Collection[str]) -> Lens:
+    """A resolved lens, with these of `_left_to_prior` open again."""
     errors: dict[str, Any] = {key: None for key in _ERRORS if key in keys}
     settings = {key: "auto" for key in BY_PRIOR["smooth"] if key in keys}
     return dataclasses.replace(lens, **errors).with_settings(**settings)

@@ -11,10 +11,8 @@ from freeform.arrays import Floats, to_nearest
 from freeform.lens import Lens
 from freeform.mass import Perturbers
 from freeform.mass.multipoles import Modes
-from freeform.settings import SLOPES, Settings
+from freeform.settings import AMPLITUDES, SLOPES, Settings
 
-AMPLITUDES = ("ellipticity_sigma", "multipole_sigma", "shear_sigma")
-"""The settings whose ranges are marginalised, evenly in the logarithm."""
 GALAXY = {"slope": 1.0, "slope_sigma": 0.13}
 
 _GROUP = {"slope": 0.64, "slope_sigma": 0.25}
@@ -29,6 +27,8 @@ _WAVE_STEP, _WAVE_KNEE = 1.2, 1.5
 _SLOPE_STEPS = np.arange(-7, 8) / 2
 _BETWEEN_SLOPES = 0.3
 """Of the slope's scatter, this much is a linear tilt, which fills the gaps between the steps."""
+_NARROWEST = 0.275
+"""Of the scatter. A narrower Gaussian would fall between the steps."""
 _SLOW_WAVE = 0.01
 _PERTURBER_SLOPE_SIGMA = 0.3
 """A companion may be stripped by tides, and a group is shallower than a galaxy."""
@@ -59,15 +59,11 @@ class Population:
         core: float = 0.0,
         spheres: Sequence[float] = (),
     ) -> None:
-        slope, scatter = settings.slope or 1, settings.slope_sigma or 0
-        steps = _SLOPE_STEPS if scatter else np.zeros(1)
-        slopes = slope + scatter * steps
-        kept = (slopes >= SLOPES[0]) & (slopes <= SLOPES[1])
-        self.slopes: Floats = slopes[kept]
-        self.levels = [_levels(*getattr(settings, key)) for key in AMPLITUDES]
+        scatter = settings.slope_sigma or 0
+        self.slopes = slopes_of(settings)
+        self.shares = slope_shares(settings, settings.slope or 1, scatter)
+        self.levels = levels_of(settings)
         ellipticity, multipole, shear = np.meshgrid(*self.levels, indexing="ij")
-        shares = np.exp(-(steps[kept] ** 2) / (2 - 2 * _BETWEEN_SLOPES**2))
-        self.shares: Floats = shares / shares.sum()
 
         # The power law itself, the tilt and any core scale as kappa does, not as 1 - kappa.
         own = [
@@ -105,6 +101,26 @@ class Population:
     def around(cls, lens: Lens, edge: float) -> "Population":
         images = lens.all_points.size
         return cls(lens.model, lens.ring_radius, edge, images, _core(lens), _sphere_sizes(lens))
+
+
+def slopes_of(settings: Settings) -> Floats:
+    """The power laws that a lens may have; its tilt fills the gaps between them."""
+    scatter = settings.slope_sigma or 0
+    slopes = (settings.slope or 1) + scatter * (_SLOPE_STEPS if scatter else np.zeros(1))
+    return slopes[(slopes >= SLOPES[0]) & (slopes <= SLOPES[1])]
+
+
+def slope_shares(settings: Settings, mean: Floats | float, scatter: Floats | float) -> Floats:
+    """The probabilities of `slopes_of(settings)`, in a population of this mean and scatter."""
+    unit = settings.slope_sigma or 1
+    variance = np.maximum(scatter**2 - (_BETWEEN_SLOPES * unit) ** 2, (_NARROWEST * unit) ** 2)
+    shares = np.exp(-((slopes_of(settings) - mean) ** 2) / (2 * variance)) + 1e-200
+    return shares / shares.sum(axis=-1, keepdims=True)
+
+
+def levels_of(settings: Settings) -> list[Floats]:
+    """The values that each of AMPLITUDES may have."""
+    return [_levels(*getattr(settings, key)) for key in AMPLITUDES]
 
 
 def slopes_for(radius: float) -> dict[str, float]:

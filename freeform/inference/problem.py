@@ -35,6 +35,13 @@ class Ratios(NamedTuple):
         return NormalRatios(rows[:, :-1], rows[:, -1], divisors[:, :-1], divisors[:, -1])
 
 
+class Tether(NamedTuple):
+    """A Gaussian weight on the unknown H0, which drags the models into one of its tails."""
+
+    centre: float
+    width: float
+
+
 class Problem(ABC):
     """The linear problem of a lens whose settings are resolved; each prior adds its weight.
 
@@ -44,9 +51,14 @@ class Problem(ABC):
     """
 
     def __init__(
-        self, lens: Lens, user_priors: Sequence[Prior], grid: Grid, galaxy: tuple[str, Component]
+        self,
+        lens: Lens,
+        user_priors: Sequence[Prior],
+        tether: Tether | None,
+        grid: Grid,
+        galaxy: tuple[str, Component],
     ) -> None:
-        self.lens, self.user_priors, self.grid = lens, user_priors, grid
+        self.lens, self.user_priors, self._tether, self.grid = lens, user_priors, tether, grid
         self._perturbers = Perturbers(lens.perturbers)
         mass: dict[str, Component] = {galaxy[0]: galaxy[1], "shear": Shear()}
         if lens.perturbers:
@@ -75,6 +87,13 @@ class Problem(ABC):
     @abstractmethod
     def sample(self, threads: int | None, progress: bool) -> Ensemble:
         """Raises PolytopeError."""
+
+    @abstractmethod
+    def sample_at(self, H0: Floats, log_factors: tuple[Floats, Floats]) -> Ensemble:
+        """One model at each H0, as one chain; the lens has no kappa_ext. Raises PolytopeError.
+
+        `log_factors` change each model's prior: by slope, and by set of amplitudes.
+        """
 
     @abstractmethod
     def rough_posterior(self) -> dict[str, Floats] | None:
@@ -109,7 +128,7 @@ class Problem(ABC):
         }
         if kappa_ext:
             posterior["kappa_ext"] = np.clip(
-                1 - 1 / values["sheet"][..., 0], *self._kappa_ext_range
+                1 - 1 / values["sheet"][..., 0], *kappa_ext_range(self.lens)
             )
         if self.lens.has_H0:
             H0 = values["H0"][..., 0] * (1 - posterior.get("kappa_ext", 0))
@@ -127,11 +146,15 @@ class Problem(ABC):
         chains = self.lens.model.chains or 1
         return math.ceil(self.lens.model.models / chains), chains
 
+    @property
+    def _no_ratios(self) -> Ratios:
+        return Ratios(*np.empty((2, 0, self.variables + 1)))
+
     def _delay_ratios(self) -> Ratios:
         """One for each delay, made independent. Hard limits count as a Gaussian of their rms."""
         delays = self.lens.all_delays
         if not delays:
-            return Ratios(*np.empty((2, 0, self.variables + 1)))
+            return self._no_ratios
         blocks = [
             np.array(source.delay_covariance)
             if source.delay_covariance
@@ -143,11 +166,17 @@ class Problem(ABC):
         root = np.linalg.cholesky((covariance + covariance.T) / 2)
         return Ratios(np.linalg.solve(root, misses), np.repeat(H0, len(delays), axis=0))
 
+    def _tether_ratios(self) -> Ratios:
+        if self._tether is None:
+            return self._no_ratios
+        row = self._dense({"H0": np.ones(1)}, -self._tether.centre) / self._tether.width
+        return Ratios(row, self._dense({"H0": np.zeros(1)}, 1.0))
+
     def _kappa_ext_ratios(self, power: int) -> Ratios:
         """Its Gaussian, with (1 - kappa_ext)^power, the Jacobian of `sheet`, folded in."""
         given = self.lens.kappa_ext
         if given is None or not given.sigma:
-            return Ratios(*np.empty((2, 0, self.variables + 1)))
+            return self._no_ratios
         rest = 1 - given.mean
         sigma = (given.sigma**-2 + power / rest**2) ** -0.5
         sheet = self._dense({"sheet": np.ones(1)})
@@ -167,15 +196,8 @@ class Problem(ABC):
         return parts[..., [[0, 2], [2, 1]]]
 
     @property
-    def _kappa_ext_range(self) -> tuple[float, float]:
-        if self.lens.kappa_ext is None:
-            return 0, 0
-        mean, reach = self.lens.kappa_ext.mean, SIGMA_LIMIT * self.lens.kappa_ext.sigma
-        return mean - reach, min(mean + reach, _MOST_KAPPA_EXT)
-
-    @property
     def _sheet_range(self) -> Floats:
-        return 1 / (1 - np.array(self._kappa_ext_range))
+        return 1 / (1 - np.array(kappa_ext_range(self.lens)))
 
     @cached_property
     def _assumptions(self) -> list[Rows]:
@@ -190,7 +212,7 @@ class Problem(ABC):
             low, high = np.power(body.theta_E, self._perturbers.powers[i])
             yield from Rows.between(name, low, high, perturber=np.eye(len(self.lens.perturbers))[i])
         if self.lens.kappa_ext:
-            name = f"kappa_ext ({_span(self._kappa_ext_range)})"
+            name = f"kappa_ext ({_span(kappa_ext_range(self.lens))})"
             yield from Rows.between(name, *self._sheet_range, sheet=1)
         yield from self._H0_limits()
 
@@ -275,6 +297,13 @@ class Problem(ABC):
         matrix.data[np.abs(matrix.data) <= 1e-12 * sizes.data] = 0
         matrix.eliminate_zeros()
         return matrix
+
+
+def kappa_ext_range(lens: Lens) -> tuple[float, float]:
+    if lens.kappa_ext is None:
+        return 0, 0
+    mean, reach = lens.kappa_ext.mean, SIGMA_LIMIT * lens.kappa_ext.sigma
+    return mean - reach, min(mean + reach, _MOST_KAPPA_EXT)
 
 
 def _evaluate(user_priors: Sequence[Prior], grid: Grid) -> Iterator[Rows]:

@@ -8,7 +8,7 @@ from freeform.constraints import Prior, Rows
 from freeform.ensemble import Ensemble
 from freeform.errors import InputError
 from freeform.inference.conflict import diagnose
-from freeform.inference.defaults import left_to_prior, pose, reopened, resolve
+from freeform.inference.defaults import pose, request, resolve
 from freeform.inference.disturbed import DISTURBED_GRADIENT, is_disturbed
 from freeform.inference.misfit import misfits
 from freeform.inference.problem import Problem
@@ -41,22 +41,19 @@ def model(
         raise InputError(f"model needs a Lens, not {type(lens).__name__}; use freeform.read first")
     if threads is not None and not 1 <= threads <= _MAX_THREADS:
         raise InputError(f"threads: must be from 1 to {_MAX_THREADS} (found {threads})")
-    asked = lens.with_settings(**settings)
-    defaulted = {*left_to_prior(asked), *(earlier.defaulted if earlier else ())} - settings.keys()
-    if asked.model.prior != lens.model.prior:
-        asked = reopened(asked, defaulted)
-    lens = resolve(asked)
+    asked = request(lens, settings, earlier.defaulted if earlier else ())
+    lens = resolve(asked.lens)
     if earlier is not None and earlier.priors and earlier.grid != Grid.of(lens.model):
         raise InputError("the grid cannot change: this result has priors written for its own")
     with one_blas_thread():
         problem = pose(lens, priors)
-        if str(asked.model.gradient) == "auto" and is_disturbed(problem):
+        if asked.gradient_is_open and is_disturbed(problem):
             lens = lens.with_settings(gradient=DISTURBED_GRADIENT)
             problem = pose(lens, priors)
         ensemble = _sample(problem, threads, progress)
         if ensemble.converged and (reasons := misfits(lens, ensemble.posterior)):
             raise diagnose(problem, reasons)
-    return dataclasses.replace(ensemble, defaulted=tuple(sorted(defaulted)))
+    return dataclasses.replace(ensemble, defaulted=asked.defaulted)
 
 
 def _sample(problem: Problem, threads: int | None, progress: bool) -> Ensemble:

@@ -13,12 +13,20 @@ from freeform.arrays import Flags, Floats, Integers
 from freeform.constraints import Prior, Rows, astrometry
 from freeform.ensemble import Ensemble
 from freeform.inference.population import Population
-from freeform.inference.problem import Problem, Ratios
+from freeform.inference.problem import Problem, Ratios, Tether
 from freeform.lens import Lens
 from freeform.mass import Grid
 from freeform.mass.component import AtImages
 from freeform.mass.multipoles import Distortions
-from freeform.sampling import Draws, EmptyPolytopeError, Mixture, MixtureWalk, Polytope
+from freeform.sampling import (
+    Draws,
+    EmptyPolytopeError,
+    Mixture,
+    MixtureWalk,
+    Polytope,
+    Samples,
+    sample_mixture_slices,
+)
 from freeform.settings import WIDE_H0
 
 QUICK_LOOK, _LONG_LOOK = 100, 20_000
@@ -32,16 +40,23 @@ _LEAST_IN_RANGE = 0.003
 class SmoothProblem(Problem):
     """The latents are the population's, then the flat unknowns, then the images' offsets."""
 
-    def __init__(self, lens: Lens, user_priors: Sequence[Prior] = ()) -> None:
+    def __init__(
+        self, lens: Lens, user_priors: Sequence[Prior] = (), tether: Tether | None = None
+    ) -> None:
         grid = Grid.of(lens.model)
-        super().__init__(lens, user_priors, grid, ("local", AtImages(lens.all_points)))
+        super().__init__(lens, user_priors, tether, grid, ("local", AtImages(lens.all_points)))
         self._population = Population.around(lens, grid.radius)
         self._free = np.flatnonzero(self._population.sigmas[0, 0, 0])
 
     def sample(self, threads: int | None, progress: bool) -> Ensemble:
-        draws, run = self._walk.sample(*self._draws_and_chains(), threads, progress)
-        checks, modes = (run.ess_min, run.rhat_max, run.converged), self._population.modes
-        return Ensemble(self.lens, self._models(draws), *checks, self.user_rows, (), modes)
+        return self._ensemble(*self._walk.sample(*self._draws_and_chains(), threads, progress))
+
+    def sample_at(self, H0: Floats, log_factors: tuple[Floats, Floats]) -> Ensemble:
+        held, seed = self._columns["H0"][0], self.lens.model.seed
+        draws, run = sample_mixture_slices(
+            self.polytope, self._mixture, held, H0, log_factors, seed
+        )
+        return self._ensemble(Draws(*(part[None] for part in draws)), run)
 
     def rough_posterior(self) -> dict[str, Floats] | None:
         try:
@@ -97,7 +112,9 @@ class SmoothProblem(Problem):
         latents = np.arange(maps.shape[-1] - 1)
         sigmas = np.ones((*population.sigmas.shape[:-1], latents.size))
         sigmas[..., : self._free.size] = population.sigmas[..., self._free]
-        ratios = Ratios.weight([self._delay_ratios(), self._kappa_ext_ratios(2)])
+        # With H0 fixed, the 1 / H0 among the products has brought one power of the sheet already.
+        sheet = self._kappa_ext_ratios(2 - self.lens.model.H0_is_fixed)
+        ratios = Ratios.weight([self._delay_ratios(), sheet, self._tether_ratios()])
         hard = [place for place, delay in enumerate(self.lens.all_delays) if delay.within]
         shares, products, powers = self._selection()
         return Mixture(
@@ -211,6 +228,10 @@ class SmoothProblem(Problem):
         maps[:, flat, -1] = middles
         return maps
 
+    def _ensemble(self, draws: Draws, run: Samples) -> Ensemble:
+        modes = self._population.modes
+        return Ensemble(self.lens, self._models(draws), *run.checks, self.user_rows, (), modes)
+
     def _models(self, draws: Draws) -> dict[str, Floats]:
         population, free = self._population, self._free
         family, *places = np.moveaxis(draws.places, -1, 0)
@@ -240,5 +261,5 @@ def _isothermal_H0(lens: Lens) -> float:
         for delay in source.delays:
             squares = np.abs(source.points[list(source.ends(delay))]) ** 2
             lags += lens.distances(source.z_source).delay_scale * np.ptp(squares) / 2
-            days += abs(delay.days) + (delay.sigma or delay.within or 0)
+            days += abs(delay.days) + delay.error
     return lags / days

@@ -9,31 +9,37 @@ from freeform.arrays import Floats
 from freeform.constraints import Prior, Rows, astrometry
 from freeform.constraints.equations import SIGMA_LIMIT
 from freeform.ensemble import Ensemble
-from freeform.inference.problem import Problem, Ratios
+from freeform.inference.problem import Problem, Ratios, Tether
 from freeform.lens import Lens
 from freeform.mass import Grid, Tiles
-from freeform.sampling import NormalRatios, sample, typical_point
+from freeform.sampling import NormalRatios, sample, sample_slices, typical_point
 
 _FLATTEST = 0.02
 """A curvature nearer to 0 is raised to this, so that it can be inverted."""
 
 
 class UniformProblem(Problem):
-    def __init__(self, lens: Lens, user_priors: Sequence[Prior] = ()) -> None:
+    def __init__(
+        self, lens: Lens, user_priors: Sequence[Prior] = (), tether: Tether | None = None
+    ) -> None:
         grid = Grid.of(lens.model)
-        super().__init__(lens, user_priors, grid, ("kappa", Tiles(grid)))
+        super().__init__(lens, user_priors, tether, grid, ("kappa", Tiles(grid)))
 
     def sample(self, threads: int | None, progress: bool) -> Ensemble:
         run = sample(
             self.polytope,
             *self._draws_and_chains(),
             seed=self.lens.model.seed,
-            weight=self._weight(self._whitening, self._pull()),
+            weight=self._weight(self._whitening, self._pull(), self._tether_ratios()),
             threads=threads,
             progress=progress,
         )
-        checks = run.ess_min, run.rhat_max, run.converged
-        return Ensemble(self.lens, self.posterior(run.draws), *checks, self.user_rows)
+        return Ensemble(self.lens, self.posterior(run.draws), *run.checks, self.user_rows)
+
+    def sample_at(self, H0: Floats, log_factors: tuple[Floats, Floats]) -> Ensemble:
+        weight = self._weight(self._whitening, self._pull())
+        run = sample_slices(self.polytope, self._columns["H0"][0], H0, self.lens.model.seed, weight)
+        return Ensemble(self.lens, self.posterior(run.draws[None]), *run.checks, self.user_rows)
 
     def rough_posterior(self) -> dict[str, Floats] | None:
         point = typical_point(self.polytope, self._weight(self._whitening))
@@ -76,12 +82,15 @@ class UniformProblem(Problem):
             name = f"position_sigma ({self.lens.position_sigma or 0:g})"
             yield from Rows.between(name, -SIGMA_LIMIT, SIGMA_LIMIT, miss=whitening)
 
-    def _weight(self, whitening: Floats | None, pull: Floats | float = 0.0) -> NormalRatios | None:
+    def _weight(
+        self, whitening: Floats | None, pull: Floats | float = 0.0, *more: Ratios
+    ) -> NormalRatios | None:
         gaussian = np.array([bool(delay.sigma) for delay in self.lens.all_delays], bool)
         is_flat_in_H0 = self.lens.has_H0 and not self.lens.model.H0_is_fixed
         groups = [
             Ratios(*(part[gaussian] for part in self._delay_ratios())),
             self._kappa_ext_ratios(2 + is_flat_in_H0),
+            *more,
         ]
         if whitening is not None:
             ones = self._dense({"miss": 0 * whitening}, 1.0)

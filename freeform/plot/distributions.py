@@ -77,8 +77,7 @@ def delays(ensemble: Ensemble, ax: Axes | None = None, *, model: Choice = None) 
         axes.errorbar(median, row, xerr=bar, fmt="o", ms=4, color=style.BLUE, label="median, 68%")
         if given := lag.measured:
             look: dict[str, Any] = {"fmt": "s", "ms": 4, "color": style.VERMILION, "capsize": 2}
-            error = given.sigma or given.within
-            axes.errorbar(given.days - zero, row + 0.2, xerr=error, label="measured", **look)
+            axes.errorbar(given.days - zero, row + 0.2, xerr=given.error, label="measured", **look)
         if model is not None:
             _mark_model(axes, model, chosen[row][1].days - zero, row)
     names = [name for name, _ in rows]

@@ -1,6 +1,7 @@
 """Draw points from a convex polytope. This package knows nothing of lenses."""
 
 from freeform.sampling.mixture import Mixture
+from freeform.sampling.mixture_slide import sample_mixture_slices
 from freeform.sampling.mixture_walk import Draws, MixtureWalk
 from freeform.sampling.polytope import (
     EmptyPolytopeError,
@@ -10,6 +11,7 @@ from freeform.sampling.polytope import (
     UnboundedPolytopeError,
 )
 from freeform.sampling.sampler import Samples, sample, typical_point
+from freeform.sampling.sliding import sample_slices
 
 __all__ = [
     "Draws",
@@ -22,5 +24,7 @@ __all__ = [
     "Samples",
     "UnboundedPolytopeError",
     "sample",
+    "sample_mixture_slices",
+    "sample_slices",
     "typical_point",
 ]

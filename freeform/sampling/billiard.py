@@ -14,6 +14,7 @@ _FAR = 4.5
 """Walls more standard deviations away than this are checked only at the end of a move."""
 _LEGS = 4
 """How often a flight slices the weight afresh; once is too slow far out in its tail."""
+_RIDGE = 1e-4
 _BLOCK = 64
 """Walls are padded to a multiple of this, so that the SIMD loops have no scalar remainder."""
 
@@ -63,6 +64,7 @@ class Chain:
         self._random = np.random.default_rng(seed)
         slack = table.b - table.A @ table.centre
         self._state = np.zeros(table.axes.shape[1]), table.centre.copy(), slack
+        self._centre = table.centre
         self._work = _aligned((4, len(table.gram)))
         self.variables = table.centre.size
         self.batch = int(np.clip(5e7 // table.normals.size, 8, 128))
@@ -79,7 +81,7 @@ class Chain:
         depths = self._random.standard_exponential((flights, legs, table.ratios))
         draws = np.empty((count * thinning, variables))
         kernels.walk(
-            (table.gram, table.normals, table.centre, table.axes, table.first_entries),
+            (table.gram, table.normals, self._centre, table.axes, table.first_entries),
             (table.A.data, *table.indices, table.b),
             self._state,
             self._work,
@@ -89,6 +91,40 @@ class Chain:
             draws,
         )
         return draws[thinning - 1 :: thinning]
+
+
+class SlidingChain(Chain):
+    """A ball in a slice that moves: the last of the equalities `A_eq` has a changing value."""
+
+    def __init__(
+        self, table: Table, seed: np.random.SeedSequence, A_eq: Sparse, value: float
+    ) -> None:
+        super().__init__(table, seed)
+        self.value = self._first_value = value
+        across = np.linalg.lstsq(A_eq.toarray(), np.eye(A_eq.shape[0])[-1])[0]
+        # Of the ways across, take that which least disturbs the near walls and the numerators.
+        walls, ratios, slack = table.walls, table.ratios, self._state[2]
+        room = np.append(slack[:walls], slack[walls + ratios : walls + 2 * ratios])
+        rows, rates = table.normals[: room.size] / room[:, None], (table.A @ across)[: room.size]
+        stiffness = rows.T @ rows + _RIDGE * np.eye(rows.shape[1])
+        self._drift = across - table.axes @ np.linalg.solve(stiffness, rows.T @ (rates / room))
+        self._rates = table.A @ self._drift
+        self._least = np.zeros(slack.size)
+        self._least[walls : walls + ratios] = -np.inf
+
+    def slide(self, value: float) -> bool:
+        _, x, slack = self._state
+        new_slack = slack - (value - self.value) * self._rates
+        if (new_slack <= self._least).any():
+            return False
+        slack[:] = new_slack
+        x += (value - self.value) * self._drift
+        self._centre = self._table.centre + (value - self._first_value) * self._drift
+        self.value = value
+        return True
+
+    def move(self, index: int, thinning: int) -> Floats:
+        return self.advance(1, thinning)[0]
 
 
 def _round_up(count: int, multiple: int) -> int:

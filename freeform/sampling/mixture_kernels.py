@@ -4,7 +4,7 @@ A state is a component, numbered family * widths + width, and a vector v: the la
 sigmas. In v a component is a unit normal, cut by its equations to a plane.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from freeform.compiling import compiled, inlined
 NOWHERE = -1e300
 """The logarithm of no weight; fast arithmetic has no infinity."""
 _MOST_REFLECTIONS = 2000
+
+_Walls: TypeAlias = tuple[Floats, Integers, Integers, Floats, Floats]
+_State: TypeAlias = tuple[Integers, Floats, Floats]
 
 
 class Target(NamedTuple):
@@ -320,7 +323,7 @@ def _propose(
 
 
 @compiled
-def _worst_wall(all_walls: tuple[Floats, Integers, Integers, Floats, Floats], x: Floats) -> int:
+def _worst_wall(all_walls: _Walls, x: Floats) -> int:
     """The wall that x oversteps most, or -1."""
     entries, columns, starts, limits, scales = all_walls
     worst, most = -1, 0.0
@@ -334,12 +337,44 @@ def _worst_wall(all_walls: tuple[Floats, Integers, Integers, Floats, Floats], x:
 
 
 @compiled
+def _settle(
+    target: Target,
+    maps: Floats,
+    all_walls: _Walls,
+    state: _State,
+    component: int,
+    v: Floats,
+    draw: Floats,
+) -> int:
+    """Make this the state, unless it oversteps a wall. Returns that wall, or -1."""
+    family, width = divmod(component, len(target.sigmas))
+    rows, sigma, variables = maps[family], target.sigmas[width], maps.shape[1]
+    z = draw[variables:]
+    for j in range(target.one):
+        z[j] = sigma[j] * v[j]
+    z[-1] = 1
+    for i in range(variables):
+        value = 0.0
+        for j in range(z.size):
+            value += rows[i, j] * z[j]
+        draw[i] = value
+    draw[-1] = component
+    wall = _worst_wall(all_walls, draw)
+    if wall < 0:
+        place, kept, last_draw = state
+        place[0] = component
+        _copy(v, kept)
+        _copy(draw, last_draw)
+    return wall
+
+
+@compiled
 def walk(
     target: Target,
     plan: Plan,
     maps: Floats,
-    all_walls: tuple[Floats, Integers, Integers, Floats, Floats],
-    state: tuple[Integers, Floats, Floats],
+    all_walls: _Walls,
+    state: _State,
     random: Any,
     draws: Floats,
     log: tuple[Integers, Integers, Floats],
@@ -356,7 +391,7 @@ def walk(
     blamed, tried, weights = log
     plane = _new_plane(target)
     v, new, z = np.empty(kept.size), np.empty(kept.size), np.empty(kept.size)
-    variables, jumps, taken = maps.shape[1], 0, 0
+    jumps, taken = 0, 0
     for move in range(len(draws)):
         component, moved = place[0], False
         _copy(kept, v)
@@ -376,22 +411,18 @@ def walk(
                 component, weight, moved = other, new_weight, True
                 v, new = new, v
                 taken += is_jump
-        blamed[move], draw = -1, draws[move]
-        if moved:
-            _log_weight(target, component, v, z)
-            rows = maps[component // len(target.sigmas)]
-            for i in range(variables):
-                value = 0.0
-                for j in range(rows.shape[1]):
-                    value += rows[i, j] * z[j]
-                draw[i] = value
-            for j in range(target.one):
-                draw[variables + j] = z[j]
-            draw[-1] = component
-            blamed[move] = _worst_wall(all_walls, draw)
-            if blamed[move] < 0:
-                place[0] = component
-                _copy(v, kept)
-                _copy(draw, last_draw)
-        _copy(last_draw, draw)
+        blamed[move] = (
+            _settle(target, maps, all_walls, state, component, v, draws[move]) if moved else -1
+        )
+        _copy(last_draw, draws[move])
     return taken
+
+
+@compiled
+def slide(target: Target, maps: Floats, all_walls: _Walls, state: _State) -> bool:
+    """Once the equations have changed, carry the state onto them, unless it would cross a wall."""
+    place, kept, last_draw = state
+    plane, v = _new_plane(target), kept.copy()
+    _lay_plane(target, place[0], plane)
+    _project(plane, v, 1.0)
+    return _settle(target, maps, all_walls, state, place[0], v, np.empty(last_draw.size)) < 0

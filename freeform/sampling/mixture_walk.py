@@ -12,7 +12,14 @@ from freeform.arrays import Flags, Floats, Integers, Sparse
 from freeform.sampling import mixture_kernels as kernels
 from freeform.sampling.mixture import ROUND_OFF, Layout, Mixture
 from freeform.sampling.polytope import EmptyPolytopeError, NormalRatios, Polytope
-from freeform.sampling.sampler import Samples, one_blas_thread, run_chains, running, typical_point
+from freeform.sampling.sampler import (
+    MAX_THINNING,
+    Samples,
+    one_blas_thread,
+    run_chains,
+    running,
+    typical_point,
+)
 
 _MOVES_PER_ROUND = 48
 _BLIND_ROUNDS = 4
@@ -25,7 +32,7 @@ _FIRST_STEPS, _MOST_STEPS = 8, 800
 _USUAL_JUMP_SHARE = 0.9
 _IF_PRESSED = 120, 0.3
 """The steps in a move, and the share of them that are jumps, if nearly all jumps hit a wall."""
-_MAX_THINNING, _MAX_THINNING_IF_PRESSED = 64, 8
+_MAX_THINNING_IF_PRESSED = 8
 _FAR_INSIDE = 40.0
 _HARD = 0.7
 """A wall that stops this share of the jumps is worth clearing by design."""
@@ -49,7 +56,7 @@ class MixtureWalk:
 
     def __init__(self, polytope: Polytope, mixture: Mixture, seed: int | None = None) -> None:
         self._mixture, self._seed = mixture, np.random.SeedSequence(seed)
-        self._blind = _Chain(Layout(polytope, mixture), self._seed)
+        self._blind = MixtureChain(Layout(polytope, mixture), self._seed)
 
     def meets(self, A: Sparse, b: Floats, count: int) -> Flags:
         """Whether A x <= b, shaped (draw, row), for rough draws that mind only the equations."""
@@ -61,7 +68,7 @@ class MixtureWalk:
         return met
 
     @cached_property
-    def _pilot(self) -> "_Chain":
+    def _pilot(self) -> "MixtureChain":
         pilot = copy.copy(self._blind)
         with one_blas_thread():
             pilot.enter()
@@ -82,11 +89,12 @@ class MixtureWalk:
         return Draws.of(self._mixture, run.draws), run
 
 
-class _Chain:
+class MixtureChain:
     def __init__(self, layout: Layout, seed: np.random.SeedSequence) -> None:
         mixture = layout.mixture
         self._layout, self._random = layout, np.random.default_rng(seed)
         self._maps, self._lattice = np.ascontiguousarray(mixture.maps), mixture.shares.shape
+        self._places = np.indices(self._lattice).reshape(len(self._lattice), -1).T
         stored = self._maps.shape[1] + layout.latents
         self._state = np.full(1, -1), np.zeros(layout.width), np.zeros(stored + 1)
         self.variables, self.batch = stored + len(self._lattice), 256
@@ -117,14 +125,12 @@ class _Chain:
     def max_thinning(self) -> int:
         """A pressed chain's moves cost a hundred times more, so it gives up sooner."""
         is_pressed = (self._steps, self._jump_share) == _IF_PRESSED
-        return _MAX_THINNING_IF_PRESSED if is_pressed else _MAX_THINNING
+        return _MAX_THINNING_IF_PRESSED if is_pressed else MAX_THINNING
 
     def advance(self, count: int, thinning: int) -> Floats:
-        draws = self._walk(count * thinning, 0)[0][thinning - 1 :: thinning]
-        places = np.unravel_index(draws[:, -1].astype(int), self._lattice)
-        return np.column_stack([draws[:, :-1], *places])
+        return self._with_places(self._walk(count * thinning, 0)[0][thinning - 1 :: thinning])
 
-    def fork(self, seed: np.random.SeedSequence) -> "_Chain":
+    def fork(self, seed: np.random.SeedSequence) -> "MixtureChain":
         chain = copy.copy(self)
         chain._random, chain._state = np.random.default_rng(seed), copy.deepcopy(self._state)
         return chain
@@ -185,8 +191,7 @@ class _Chain:
         worth = np.exp(weights - weights.max())
         # Few good jumps are weak evidence: each place is credited with four of them beforehand.
         credit = 4 * tried.size * (worth**2).sum() / worth.sum() ** 2
-        everywhere = np.indices(self._lattice).reshape(len(self._lattice), -1)
-        for size, place in zip(self._lattice, everywhere, strict=True):
+        for size, place in zip(self._lattice, self._places.T, strict=True):
             found = np.bincount(place[tried], worth / worth.mean(), size)
             factor = (found + credit) / (np.bincount(place[tried], minlength=size) + credit)
             self._favour = self._favour + np.log(factor)[place]
@@ -224,9 +229,17 @@ class _Chain:
         self._move_to(components[-1], z[-1])
         return True
 
-    def _weigh_components(self) -> None:
+    def _with_places(self, draws: Floats) -> Floats:
+        """With the component's number replaced by its place along each axis."""
+        return np.concatenate([draws[:, :-1], self._places[draws[:, -1].astype(int)]], axis=1)
+
+    def _survey(self) -> tuple[Floats, Floats]:
         evidence, clearance = np.full((2, self._log_shares.size), _FAR_INSIDE)
         kernels.survey(self._target(), self._hardest, evidence, clearance)
+        return evidence, clearance
+
+    def _weigh_components(self) -> None:
+        evidence, clearance = self._survey()
         evidence += self._log_shares
         self._evidence, self._log_clearing = evidence - evidence.max(), special.log_ndtr(clearance)
 

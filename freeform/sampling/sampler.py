@@ -17,18 +17,19 @@ from freeform.arrays import Floats
 from freeform.sampling.billiard import Chain, Table
 from freeform.sampling.diagnostics import diagnose
 from freeform.sampling.polytope import NormalRatios, Polytope, PolytopeError
-from freeform.sampling.reduction import reduce
+from freeform.sampling.reduction import Reduced, reduce
 from freeform.sampling.rounding import NoCentreError, round_polytope
 
 ESS_SHARE = 0.6
 """Every variable's effective sample size must reach this share of the draws."""
 MAX_RHAT = 1.02
+MAX_THINNING = 64
 MAX_ROWS = 25_000
 """Of distinct inequalities: the walk stores a number for every pair of them."""
 
-_WARM_UP = 6
+WARM_UP = 6
 # With fewer draws than these, the diagnostics are too noisy to judge a run by.
-_FEWEST_IN_ALL = 1000
+FEWEST_IN_ALL = 1000
 _FEWEST_PER_CHAIN = 200
 
 
@@ -60,6 +61,10 @@ class Samples:
     def rhat_max(self) -> float:
         return float(self.rhat.max())
 
+    @property
+    def checks(self) -> tuple[float, float, bool]:
+        return self.ess_min, self.rhat_max, self.converged
+
 
 def sample(
     polytope: Polytope,
@@ -69,7 +74,7 @@ def sample(
     *,
     weight: NormalRatios | None = None,
     threads: int | None = None,
-    max_thinning: int = 64,
+    max_thinning: int = MAX_THINNING,
     progress: bool = False,
 ) -> Samples:
     """Make `draws` draws in each chain, uniform on the polytope or in proportion to `weight`.
@@ -86,22 +91,26 @@ def sample(
             raise ValueError(f"{name} must be at least 1, not {count}")
     with running(threads, progress) as (pool, bar):
         reduced = reduce(polytope)
-        if reduced.b.size > MAX_ROWS:
-            raise PolytopeError(f"the polytope has {reduced.b.size} rows; the limit is {MAX_ROWS}")
         if reduced.basis.shape[1] == 0:
             point = np.tile(reduced.origin, (chains, draws, 1))
             ones = np.ones(polytope.variables)
             return Samples(point, chains * draws * ones, ones)
-        try:
-            rounding = round_polytope(reduced, weight)
-        except NoCentreError:
-            from freeform.sampling.feasibility import explain
-
-            raise explain(reduced) from None
-
-        table = Table(polytope.A[reduced.rows], polytope.b[reduced.rows], weight, rounding)
+        table = laid_out(polytope, reduced, weight)
         walkers = [Chain(table, child) for child in np.random.SeedSequence(seed).spawn(chains)]
         return run_chains(walkers, draws, max_thinning, pool, bar)
+
+
+def laid_out(polytope: Polytope, reduced: Reduced, weight: NormalRatios | None) -> Table:
+    """Round the polytope, or else say why it has no centre."""
+    if reduced.b.size > MAX_ROWS:
+        raise PolytopeError(f"the polytope has {reduced.b.size} rows; the limit is {MAX_ROWS}")
+    try:
+        rounding = round_polytope(reduced, weight)
+    except NoCentreError:
+        from freeform.sampling.feasibility import explain
+
+        raise explain(reduced) from None
+    return Table(polytope.A[reduced.rows], polytope.b[reduced.rows], weight, rounding)
 
 
 def typical_point(polytope: Polytope, weight: NormalRatios | None = None) -> Floats | None:
@@ -145,7 +154,7 @@ def run_chains(
     chains: Sequence[Walker], draws: int, max_thinning: int, pool: Executor, bar: "tqdm[Any]"
 ) -> Samples:
     """Double the thinning until the draws are nearly independent."""
-    length = _WARM_UP + max(draws, _FEWEST_PER_CHAIN, -(-_FEWEST_IN_ALL // len(chains)))
+    length = WARM_UP + max(draws, _FEWEST_PER_CHAIN, -(-FEWEST_IN_ALL // len(chains)))
     stored = np.empty((len(chains), length, chains[0].variables))
     filled, thinning = 0, 1
     while True:
@@ -159,11 +168,8 @@ def run_chains(
             advance = operator.methodcaller("advance", count, thinning)
             stored[:, start : start + count] = list(pool.map(advance, chains))
             bar.update(count)
-        run = stored[:, _WARM_UP:]
-        ess, rhat = diagnose(run)
-        moved = np.ptp(run, axis=1).any(axis=1).all()
-        enough = ess.min() >= ESS_SHARE * len(chains) * run.shape[1]
-        converged = bool(moved and enough and rhat.max() <= MAX_RHAT)
+        run = stored[:, WARM_UP:]
+        ess, rhat, converged = judge(run)
         if converged or 2 * thinning > max_thinning:
             break
         filled, thinning = length // 2, 2 * thinning
@@ -172,3 +178,11 @@ def run_chains(
         run = run[:, np.linspace(0, run.shape[1] - 1, draws).astype(int)]
         ess = np.minimum(ess, len(chains) * draws)
     return Samples(run, ess, rhat, thinning, converged)
+
+
+def judge(run: Floats) -> tuple[Floats, Floats, bool]:
+    """Each variable's ESS and R-hat, and whether (chain, draw, variable) has converged."""
+    ess, rhat = diagnose(run)
+    moved = np.ptp(run, axis=1).any(axis=1).all()
+    enough = ess.min() >= ESS_SHARE * run.shape[0] * run.shape[1]
+    return ess, rhat, bool(moved and enough and rhat.max() <= MAX_RHAT)

@@ -20,7 +20,7 @@ _HALO_OVER_STARS_FLATTENING = (0.5, 1)
 _MISALIGNMENT_SIGMA = 10
 
 
-class _CutNormal(NamedTuple):
+class CutNormal(NamedTuple):
     mean: float
     sigma: float
     low: float
@@ -32,9 +32,9 @@ class _CutNormal(NamedTuple):
         return value
 
 
-_SLOPE = _CutNormal(1, 0.13, 0.5, 1.5)
-_AXIS_RATIO = _CutNormal(0.77, 0.12, 0.5, 1)
-_DARK_FRACTION = _CutNormal(0.3, 0.12, 0.05, 0.55)
+_SLOPE = CutNormal(1, 0.13, 0.5, 1.5)
+_AXIS_RATIO = CutNormal(0.77, 0.12, 0.5, 1)
+_DARK_FRACTION = CutNormal(0.3, 0.12, 0.05, 0.55)
 """In projection, inside half the effective radius."""
 
 
@@ -49,8 +49,10 @@ def isothermal(rng: np.random.Generator, theta_E: float, shape: dict[str, float]
     return _with_slope(1.0, theta_E, shape)
 
 
-def power_law(rng: np.random.Generator, theta_E: float, shape: dict[str, float]) -> Galaxy:
-    return _with_slope(_SLOPE.draw(rng), theta_E, shape)
+def power_law(
+    rng: np.random.Generator, theta_E: float, shape: dict[str, float], slopes: CutNormal = _SLOPE
+) -> Galaxy:
+    return _with_slope(slopes.draw(rng), theta_E, shape)
 
 
 def stars_in_halo(rng: np.random.Generator, theta_E: float, shape: dict[str, float]) -> Galaxy:

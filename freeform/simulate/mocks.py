@@ -7,7 +7,7 @@ import numpy as np
 from freeform.arrays import Floats
 from freeform.cosmology import Distances
 from freeform.lens import Delay, Image, Lens
-from freeform.simulate.recipe import PROFILES, Recipe
+from freeform.simulate.recipe import PROFILES, Profile, Recipe
 from freeform.simulate.truth import TrueImages, Truth
 
 POSITION_SIGMA = 0.005
@@ -37,12 +37,12 @@ class MockSet(NamedTuple):
         return [mock.lens for mock in self.mocks]
 
 
-def make_mock(recipe: Recipe, index: int) -> Mock:
+def make_mock(recipe: Recipe, index: int, profile: Profile | None = None) -> Mock:
     """Each lens has its own random stream, so it does not depend on the others."""
     rng = np.random.default_rng(np.random.SeedSequence(recipe.seed, spawn_key=(index,)))
     z_lens, z_source = (round(rng.uniform(*span), 3) for span in (_Z_LENS, _Z_SOURCE))
     distances = Distances(z_lens, z_source, recipe.Om)
-    truth = PROFILES[recipe.profile].draw(rng, recipe.multiplicity(index), distances)
+    truth = (profile or PROFILES[recipe.profile]).draw(rng, recipe.multiplicity(index), distances)
     fermat = truth.images.fermat
     days = (fermat - fermat[0]) * distances.delay_scale / recipe.H0
     return Mock(observe(rng, f"mock{index + 1:05d}", distances, truth.images, days), truth, days)

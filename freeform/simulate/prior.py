@@ -5,11 +5,11 @@ import numpy as np
 from freeform.constraints import priors
 from freeform.cosmology import Distances
 from freeform.inference.defaults import MAP_OVER_IMAGES
-from freeform.inference.population import AMPLITUDES, GALAXY, Population
+from freeform.inference.population import GALAXY, Population
 from freeform.mass import Grid, Shear
 from freeform.mass.deflector import Deflector
 from freeform.mass.multipoles import Multipoles
-from freeform.settings import BY_PRIOR, Settings
+from freeform.settings import AMPLITUDES, BY_PRIOR, Settings
 from freeform.simulate.galaxies import THETA_E
 from freeform.simulate.truth import SOURCES_AT_ONCE, TrueImages, Truth, source_reach, try_sources
 

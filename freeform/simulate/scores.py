@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from freeform.arrays import Floats
-from freeform.errors import InputError, NoneKeptError
+from freeform.errors import ExplainedError, InputError
 from freeform.intervals import interval
 
 GROUPS = {"quads": 4, "doubles": 2}
@@ -41,7 +41,7 @@ def summarize_scores(scores: Sequence[Score], truth: float) -> dict[str, Any]:
     overall = statistics(scores, truth)
     if overall is None:
         advice = f"no model fits any lens; model {scores[0].name} alone to see what conflicts"
-        raise NoneKeptError(advice=advice)
+        raise ExplainedError(advice=advice)
     groups = {
         name: statistics([score for score in scores if score.images == images], truth)
         for name, images in GROUPS.items()

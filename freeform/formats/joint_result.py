@@ -1,0 +1,123 @@
+"""The result file of a joint run. Each quantity of the models is one variable for all lenses.
+
+A group for each lens would take far longer to write, and to open, than to fill.
+"""
+
+import json
+import math
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import h5netcdf
+import h5py
+import numpy as np
+
+from freeform.arrays import Floats
+from freeform.ensemble import Ensemble
+from freeform.formats import result
+from freeform.formats.output import replacing
+from freeform.joint_ensemble import JointEnsemble, Member
+from freeform.mass.multipoles import Modes
+from freeform.schema import build, plain
+from freeform.settings import Shared
+
+_SHARED = ("H0", "H0_statistical", "Om", "mean_slope_factor", "amplitude")
+_TILE_PARTS = ("x", "y", "size")
+
+
+def record_of(ensemble: Ensemble) -> dict[str, Any]:
+    """All but the models, as plain data."""
+    record, modes = result.attributes(ensemble), ensemble.modes
+    if modes is not None:
+        lists = [part.tolist() for part in (modes.orders, modes.tilts.real, modes.tilts.imag)]
+        record["modes"] = [*lists, modes.pivot, modes.core, modes.edge]
+    return record
+
+
+def ensemble_of(record: Mapping[str, Any], posterior: dict[str, Floats], path: str) -> Ensemble:
+    modes: Modes | None = result.modes_of(*record["modes"]) if "modes" in record else None
+    return result.restored(record, posterior, modes, path)
+
+
+def save(joint: JointEnsemble, path: str | os.PathLike[str]) -> None:
+    """One lens's models are in memory at a time."""
+    starts = _starts(joint.members)
+    with replacing(path) as stream:
+        with h5netcdf.File(stream, "w") as file:
+            _lay_out(file, joint, starts)
+        with h5py.File(stream, "r+") as file:
+            models = {name: file["models"][name] for name in starts}
+            tiles = {part: file["constant_data"][f"tile_{part}"] for part in _TILE_PARTS}
+            records = []
+            for at in range(len(joint.members)):
+                ensemble = joint.fetch(at)
+                records.append(json.dumps(record_of(ensemble)))
+                for name, values in ensemble.posterior.items():
+                    columns = values.reshape(*values.shape[:2], -1).transpose(2, 0, 1)
+                    models[name][slice(*starts[name][at : at + 2])] = columns
+                for part, stored in tiles.items():
+                    stored[slice(*starts["kappa"][at : at + 2])] = getattr(ensemble.grid, part)
+            file["lenses/record"][:] = records
+
+
+def _starts(members: tuple[Member, ...]) -> dict[str, list[int]]:
+    """For each quantity, where each lens's columns start, and last where they all end."""
+    names = dict.fromkeys(name for member in members for name in member.shapes)
+    return {
+        name: np.cumsum([0, *(math.prod(m.shapes.get(name, [0])) for m in members)]).tolist()
+        for name in names
+    }
+
+
+def _lay_out(file: Any, joint: JointEnsemble, starts: dict[str, list[int]]) -> None:
+    file.attrs.update(
+        result.run_attributes(joint, joint.shared.seed),
+        joint_settings=json.dumps(plain(joint.shared)),
+        reweighted_from=joint.reweighted_from,
+    )
+    result.store_posterior(file, joint.posterior, joint.converged)
+
+    lenses, text = file.create_group("lenses"), h5py.string_dtype()
+    lenses.dimensions["lens"] = len(joint.members)
+    lenses.create_variable("lens", ("lens",), text)[:] = joint.names
+    lenses.create_variable("record", ("lens",), text)
+    described = [json.dumps(member._asdict()) for member in joint.members]
+    lenses.create_variable("summary", ("lens",), text)[:] = described
+
+    models, constant = file.create_group("models"), file.create_group("constant_data")
+    models.dimensions.update(zip(("chain", "draw"), joint.posterior["H0"].shape, strict=True))
+    for name, own in starts.items():
+        axis = f"{name}_column"
+        models.dimensions[axis] = own[-1]
+        variable = models.create_variable(name, (axis, "chain", "draw"), float)
+        variable.attrs["units"] = result.AXES_AND_UNITS[name][1]
+        owners = np.repeat(np.arange(len(joint.members)), np.diff(own))
+        models.create_variable(f"{name}_lens", (axis,), data=owners)
+    constant.dimensions["kappa_column"] = starts["kappa"][-1]
+    for part in _TILE_PARTS:
+        constant.create_variable(f"tile_{part}", ("kappa_column",), float).attrs["units"] = "arcsec"
+
+
+def read(file: Any, run: Mapping[str, Any], path: str) -> JointEnsemble:
+    """`file` is an h5py file. It stays open, so a later file of the same name changes nothing."""
+    shared = build(Shared, json.loads(run["joint_settings"]), lambda _: f"{path}: ")
+    posterior = {
+        name: file["posterior"][name][...] for name in _SHARED if name in file["posterior"]
+    }
+    members = tuple(Member(**json.loads(text)) for text in file["lenses/summary"][...])
+    starts, draws = _starts(members), posterior["H0_statistical"].shape
+    if not members or not all(np.isfinite(part).all() for part in posterior.values()):
+        raise ValueError("it has no lenses, or draws that are not numbers")
+
+    def fetch(at: int) -> Ensemble:
+        with result.reading(path):
+            models = {
+                name: np.moveaxis(file["models"][name][slice(*starts[name][at : at + 2])], 0, -1)
+                .reshape(*draws, *shape)
+                .copy()
+                for name, shape in members[at].shapes.items()
+            }
+            return ensemble_of(json.loads(file["lenses/record"][at]), models, path)
+
+    return JointEnsemble(shared, posterior, members, fetch, int(run["reweighted_from"]))

@@ -1,0 +1,107 @@
+"""A joint run's finished jobs, each in a file named by a digest of all that it depends on."""
+
+import hashlib
+import json
+import os
+import secrets
+import shutil
+import tempfile
+import weakref
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import scipy
+
+from freeform.ensemble import Ensemble
+from freeform.errors import InputError
+from freeform.formats.joint_result import ensemble_of, record_of
+from freeform.formats.output import check_writable, replacing
+from freeform.inference.ladder import Rung
+from freeform.inference.likelihood import Curve, Likelihood
+from freeform.inference.pooling import SharedDraws
+from freeform.inference.problem import Tether
+from freeform.inference.tasks import Survey
+from freeform.version import fingerprint
+
+_Arrays = Mapping[str, Any]
+
+
+def key_of(*content: Any) -> str:
+    """Of plain data, and of the code and libraries that work on it."""
+    code = fingerprint(), np.__version__, scipy.__version__, numba.__version__
+    return hashlib.sha256(json.dumps([code, content]).encode()).hexdigest()[:24]
+
+
+class SavedWork:
+    """What is missing or damaged reads as None. With no folder, a temporary one serves."""
+
+    def __init__(self, folder: str | os.PathLike[str] | None) -> None:
+        if folder is None:
+            folder = tempfile.mkdtemp(prefix="freeform-")
+            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        self._folder = Path(folder).absolute()
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cache: cannot make the folder {folder}: {error.strerror}") from None
+        check_writable(self._folder / "seed.npz")
+
+    def seed(self) -> int:
+        """Drawn once, so that a run without a seed of its own can resume."""
+        if (found := self._read("seed")) is not None:
+            return int(found[0])
+        self._write("seed", seed := secrets.randbelow(2**31), {})
+        return seed
+
+    def survey(self, key: str) -> Survey | None:
+        if (found := self._read(f"survey-{key}")) is None:
+            return None
+        (gradient, below, rungs, start, step, reach), arrays = found
+        draws = zip(arrays["log_H0"], *arrays["places"], rungs, strict=True)
+        given, alone = (Curve(start, step, arrays[name]) for name in ("given", "alone"))
+        return Survey(
+            gradient,
+            tuple(Rung(*own, Tether(*tether), converged) for *own, (tether, converged) in draws),
+            below,
+            Likelihood(given, alone, tuple(reach)),
+        )
+
+    def keep_survey(self, key: str, survey: Survey) -> None:
+        gradient, rungs, below, (given, alone, reach) = survey
+        log_H0, slopes, sets, *rest = zip(*rungs, strict=True)
+        facts = gradient, below, list(zip(*rest, strict=True)), given.start, given.step, reach
+        arrays = {"log_H0": log_H0, "places": (slopes, sets)}
+        self._write(f"survey-{key}", facts, arrays | {"given": given.values, "alone": alone.values})
+
+    def earlier_draws(self, run: str) -> Iterator[tuple[Sequence[str], SharedDraws, Any]]:
+        """Those with the run's settings: their lenses' keys, the draws, and their log densities."""
+        for path in sorted(self._folder.glob(f"draws-{run}-*.npz")):
+            if (found := self._read(path.stem)) is not None:
+                keys, arrays = found
+                yield keys, SharedDraws(*map(arrays.get, SharedDraws._fields)), arrays["density"]
+
+    def keep_draws(self, run: str, keys: Sequence[str], draws: SharedDraws, density: Any) -> None:
+        self._write(f"draws-{run}-{key_of(keys)}", keys, draws._asdict() | {"density": density})
+
+    def models(self, key: str) -> Ensemble | None:
+        found = self._read(f"models-{key}")
+        return found and ensemble_of(*found, str(self._folder))
+
+    def keep_models(self, key: str, ensemble: Ensemble) -> None:
+        self._write(f"models-{key}", record_of(ensemble), ensemble.posterior)
+
+    def _read(self, name: str) -> tuple[Any, dict[str, Any]] | None:
+        try:
+            with open(self._folder / f"{name}.npz", "rb") as stream, np.load(stream) as file:
+                arrays = dict(file)
+            return json.loads(arrays.pop("facts").tobytes()), arrays
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+            return None
+
+    def _write(self, name: str, facts: Any, arrays: _Arrays) -> None:
+        with replacing(self._folder / f"{name}.npz") as file:
+            np.savez(file, facts=np.frombuffer(json.dumps(facts).encode(), np.uint8), **arrays)

@@ -1,0 +1,99 @@
+"""Follow one lens's H0 into its tails, by a ladder of ensembles that each overlap the last.
+
+This is umbrella sampling (Torrie & Valleau 1977). A rung depends on the lens and on the rungs
+before it, never on other lenses, so it can be saved. The lens is taken without its kappa_ext.
+"""
+
+import dataclasses
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+
+from freeform.arrays import Floats, Integers
+from freeform.ensemble import Ensemble
+from freeform.inference.defaults import pose
+from freeform.inference.problem import Tether
+from freeform.inference.sharing import Sharing
+from freeform.inference.single import model
+from freeform.lens import Lens
+from freeform.settings import WIDE_H0, Shared
+
+REACH = 2.3
+"""A rung measures the likelihood out to this many of its deviations."""
+_TETHER_WIDTH = 1.5
+_PUSHES = (2.2, 1.1, 0.5, 0.2)
+_WIDEST_GAP = 1.5
+"""Between two rungs' means, over the sum of their deviations."""
+_FEWEST_MODELS, _MOST_MODELS = 2000, 20_000
+_NO_TETHER = Tether(0.0, np.inf)
+
+
+class Rung(NamedTuple):
+    """Each model's ln H0, slope and set of amplitudes."""
+
+    log_H0: Floats
+    slopes: Integers
+    sets: Integers
+    tether: Tether
+    converged: bool
+
+    def log_tether(self, log_H0: Floats) -> Floats:
+        return -(((np.exp(log_H0) - self.tether.centre) / self.tether.width) ** 2) / 2
+
+    def end(self, side: int, reach: float = REACH) -> float:
+        """In ln H0; `side` is -1 or 1."""
+        return float(self.log_H0.mean() + side * reach * self.log_H0.std())
+
+
+def open_range(shared: Shared) -> tuple[float, float]:
+    """Limits of the user's own belong to the joint H0 alone, so a lens is followed past them."""
+    if shared.H0 == WIDE_H0:
+        return WIDE_H0
+    return max(min(*shared.H0, *WIDE_H0) / 2, 1), min(max(*shared.H0, *WIDE_H0) * 2, 1000)
+
+
+def bare(lens: Lens, shared: Shared, *purpose: int) -> Lens:
+    """The resolved lens as it is sampled, with a seed of its own for each purpose."""
+    seeds = np.random.SeedSequence(
+        lens.model.seed, spawn_key=(zlib.crc32(lens.name.encode()), *purpose)
+    )
+    settings = Sharing(lens.model, shared).broad.updated(
+        H0=open_range(shared),
+        models=int(np.clip(2 * shared.models, _FEWEST_MODELS, _MOST_MODELS)),
+        chains=4,
+        seed=int(seeds.generate_state(1)[0]),
+    )
+    return dataclasses.replace(lens, kappa_ext=None, model=settings)
+
+
+def first_rung(
+    lens: Lens, shared: Shared, gradient_is_open: bool, threads: int
+) -> tuple[Rung, float | None]:
+    """The lens's own ensemble, and the gradient limit that suits it. Raises as `model` does."""
+    changes = {"gradient": "auto"} if gradient_is_open else {}
+    ensemble = model(bare(lens, shared, 0), threads=threads, **changes)
+    return _rung(lens, shared, ensemble, _NO_TETHER), ensemble.lens.model.gradient
+
+
+def next_rung(lens: Lens, shared: Shared, last: Rung, number: int, threads: int) -> Rung:
+    """Rungs are numbered outwards from 0: negative below the lens's own H0, and positive above."""
+    side, mean, spread = int(np.sign(number)), last.log_H0.mean(), last.log_H0.std()
+    for push in _PUSHES:
+        # The tether cancels the slope that the density would have there if it were a Gaussian.
+        aim = np.exp(last.end(side, push))
+        slope = -side * push / (spread * aim) + (aim - last.tether.centre) / last.tether.width**2
+        width = _TETHER_WIDTH * spread * aim
+        tether = Tether(float(aim - slope * width**2), float(width))
+        ensemble = pose(bare(lens, shared, abs(number), side + 1), (), tether).sample(
+            threads, False
+        )
+        rung = _rung(lens, shared, ensemble, tether)
+        if abs(rung.log_H0.mean() - mean) <= _WIDEST_GAP * (spread + rung.log_H0.std()):
+            return rung
+    return rung._replace(converged=False)
+
+
+def _rung(lens: Lens, shared: Shared, ensemble: Ensemble, tether: Tether) -> Rung:
+    places = Sharing(lens.model, shared).places(ensemble)
+    return Rung(np.log(ensemble["H0"]), *places, tether, ensemble.converged)

@@ -1,0 +1,237 @@
+"""Multiply the lenses' likelihoods into the posterior of the numbers that they share.
+
+The grid is in `level`: ln H0 less `steepness`, the logarithm of the factor on the mean slope. Point
+images measure the level and not the steepness, so a few nodes in steepness are enough.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from freeform.arrays import Floats, Integers
+from freeform.errors import InputError
+from freeform.inference.ladder import open_range
+from freeform.inference.likelihood import H0_power, Likelihood
+from freeform.inference.sharing import steepness_nodes
+from freeform.intervals import Interval, interval
+from freeform.lens import Lens
+from freeform.settings import Shared
+
+_NODES, _FINER = 64, 4
+_FINE_STEEPNESS = 25
+_OM_CELLS = 12
+_FULLEST_CELL = 0.15
+_MOST_REFINEMENTS = 8
+_GOLDEN = (5**0.5 - 1) / 2
+_POINTS = 1000
+
+
+class SharedDraws(NamedTuple):
+    H0: Floats
+    steepness: Floats
+    Om: Floats
+    sets: Integers
+    """Of the population's amplitudes, by number."""
+
+
+class Marginal:
+    """The posterior of level and steepness, from `log_density` shaped (level, steepness node).
+
+    Before H0's limits act, each steepness is given its prior probability. What the images seem to
+    say about it rests on details of the prior, whose errors would add up over many lenses.
+    """
+
+    def __init__(self, levels: Floats, log_density: Floats, shared: Shared) -> None:
+        self._shared, self._nodes = shared, levels
+        self.edges = _subdivided(levels)
+        nodes = steepness_nodes(shared)
+        edges = np.linspace(nodes[0], nodes[-1], _FINE_STEEPNESS + 1 if nodes.size > 1 else 2)
+        self._steepness_edges, steepness = edges, _middles(edges)
+        to_fine = np.linalg.solve(np.vander(nodes).T, np.vander(steepness, nodes.size).T)
+        shares = np.arange(0.5, _FINER)[:, None] / _FINER
+        fine = log_density[:-1, None] + shares * np.diff(log_density, axis=0)[:, None]
+        fine = fine.reshape(-1, nodes.size) @ to_fine
+        # Clipped, a range that cuts far into the tail still has somewhere to put its draws.
+        masses = np.exp(np.maximum(fine - fine.max(axis=0), -600)) * np.diff(self.edges)[:, None]
+        prior = np.exp(-((steepness / (shared.mean_slope_sigma or 1)) ** 2) / 2)
+        self._open = masses * prior / masses.sum(axis=0)
+        log_H0, (low, high) = _middles(self.edges)[:, None] + steepness, np.log(shared.H0)
+        self._masses = self._open * ((log_H0 >= low) & (log_H0 <= high))
+        if not self._masses.any():
+            raise InputError("H0: the limits {:g} and {:g} are too close".format(*shared.H0))
+
+    @cached_property
+    def cell_masses(self) -> Floats:
+        """Between the levels, with H0's limits or without, whichever is more."""
+        both = np.array([self._open.sum(axis=1), self._masses.sum(axis=1)])
+        return (both / both.sum(axis=1, keepdims=True)).max(axis=0).reshape(-1, _FINER).sum(axis=1)
+
+    def points(self, count: int = _POINTS, turn: float = 0.5) -> tuple[Floats, Floats]:
+        """ln H0 and the steepness. A lattice spreads them evenly, so percentiles have no noise."""
+        by_level = (np.arange(count) + 0.5) / count
+        by_steepness = (_GOLDEN * np.arange(count) + turn) % 1
+        columns = np.append(0, np.cumsum(self._masses.sum(axis=0)))
+        places = np.interp(by_steepness, columns / columns[-1], np.arange(columns.size))
+        steepness = np.interp(places, np.arange(columns.size), self._steepness_edges)
+        column = np.minimum(places.astype(int), columns.size - 2)
+        below = np.cumsum(self._masses, axis=0)
+        below = np.vstack([0 * below[0], below / np.maximum(below[-1], 1e-300)])
+        # One interpolation serves every column, if each is raised clear of the one before.
+        raised = (below + 2 * np.arange(below.shape[1])).T.ravel()
+        level = np.interp(by_level + 2 * column, raised, np.tile(self.edges, below.shape[1]))
+        return np.clip(level + steepness, *np.log(self._shared.H0)), steepness
+
+
+class Without(NamedTuple):
+    """A lens left out: the others' H0, and the lens's pull."""
+
+    H0: Interval
+    pull: float
+
+
+class Pool:
+    """The lenses' product, on a grid shaped (level, Om, steepness node, set of amplitudes)."""
+
+    def __init__(
+        self, lenses: Sequence[Lens], likelihoods: Sequence[Likelihood], shared: Shared
+    ) -> None:
+        self._shared, self.likelihoods = shared, list(likelihoods)
+        self._steepness = steepness_nodes(shared)
+        self._Om_edges = np.linspace(*shared.Om, _OM_CELLS + 1 if shared.Om_is_free else 2)
+        self.shifts = np.array([Om_shift(lens, _middles(self._Om_edges)) for lens in lenses])
+        limits = open_range(shared) if shared.mean_slope_sigma else shared.H0
+        self._lay(np.linspace(*np.log(limits), _NODES))
+        self._resolve()
+
+    @cached_property
+    def marginal(self) -> Marginal:
+        return self._marginal(self._total)
+
+    def replace(self, changed: dict[int, Likelihood]) -> None:
+        for index, likelihood in changed.items():
+            self._total -= self._term(index)
+            self.likelihoods[index] = likelihood
+            self._total += self._term(index)
+        self.__dict__.pop("marginal", None)
+        self._resolve()
+
+    def leave_each_out(self) -> list[Without]:
+        for _ in range(_MOST_REFINEMENTS):
+            fullest, found = np.zeros(_NODES - 1), []
+            for index in range(len(self.likelihoods)):
+                others = self._total - self._term(index)
+                marginal = self._marginal(others)
+                fullest = np.maximum(fullest, marginal.cell_masses)
+                H0 = interval(np.exp(marginal.points()[0]))
+                assert H0 is not None
+                found.append(Without(H0, self._pull(index, others)))
+            if fullest.max() <= 2 * _FULLEST_CELL:
+                break
+            self._refine(fullest)
+        return found
+
+    def draw(self, rng: np.random.Generator) -> SharedDraws:
+        count = self._shared.chains * -(-self._shared.models // self._shared.chains)
+        order = rng.permutation(count)
+        log_H0, steepness = (part[order] for part in self.marginal.points(count, rng.random()))
+        level = np.rint(np.interp(log_H0 - steepness, self._levels, np.arange(_NODES))).astype(int)
+        node, cells = self._nearest_node(steepness), np.empty(count, int)
+        for at in {*zip(level.tolist(), node.tolist(), strict=True)}:
+            these = (level == at[0]) & (node == at[1])
+            chances = special.softmax(self._total[at[0], :, at[1]]).ravel()
+            cells[these] = rng.choice(chances.size, these.sum(), p=chances)
+        Om_cells, sets = np.divmod(cells, self._total.shape[-1])
+        Om = rng.uniform(self._Om_edges[Om_cells], self._Om_edges[Om_cells + 1])
+        return SharedDraws(np.clip(np.exp(log_H0), *self._shared.H0), steepness, Om, sets)
+
+    def log_density(self, draws: SharedDraws) -> Floats:
+        """Given their steepness, and but for what no lens changes."""
+        places = np.interp(np.log(draws.H0) - draws.steepness, self._levels, np.arange(_NODES))
+        left = np.minimum(places.astype(int), _NODES - 2)
+        Om_cells = np.searchsorted(self._Om_edges[1:-1], draws.Om)
+        widths = np.gradient(self._levels)[:, None, None, None]
+        total = self._total - special.logsumexp(self._total, (0, 1, 3), widths, keepdims=True)
+        node = self._nearest_node(draws.steepness)
+        below, above = (total[at, Om_cells, node, draws.sets] for at in (left, left + 1))
+        return below + (places - left) * (above - below)
+
+    def _nearest_node(self, steepness: Floats) -> Integers:
+        return np.searchsorted(_middles(self._steepness), steepness)
+
+    def _term(self, index: int) -> Floats:
+        given, points = self.likelihoods[index].given, self._levels[:, None] + self.shifts[index]
+        return np.stack([given.at(points + m, at) for at, m in enumerate(self._steepness)], axis=2)
+
+    def _lay(self, levels: Floats) -> None:
+        self._levels = levels
+        prior = H0_power(self._shared) * levels[:, None, None, None]
+        self._total: Floats = sum(map(self._term, range(len(self.likelihoods))), prior)
+        self.__dict__.pop("marginal", None)
+
+    def _marginal(self, total: Floats) -> Marginal:
+        return Marginal(self._levels, _log_sum(total, (1, 3)), self._shared)
+
+    def _resolve(self) -> None:
+        for _ in range(_MOST_REFINEMENTS):
+            if self.marginal.cell_masses.max() <= _FULLEST_CELL:
+                break
+            self._refine(self.marginal.cell_masses)
+
+    def _refine(self, masses: Floats) -> None:
+        """Crowd the nodes where these masses and the posterior are, with room for their tails."""
+        widths = np.diff(self._levels)
+        wanted = widths / widths.sum() / 2
+        for part in (masses, self.marginal.cell_masses):
+            broad = (part / widths) ** 0.25 * widths
+            wanted += broad / broad.sum()
+        below = np.append(0, np.cumsum(wanted))
+        self._lay(np.interp(np.linspace(0, below[-1], _NODES), below, self._levels))
+
+    def _pull(self, index: int, others: Floats) -> float:
+        """The chance that the lens's own H0 is below the others', as a Gaussian's deviations."""
+        middle, given = self._steepness.size // 2, self.likelihoods[index].given
+        chances = others[:, :, middle] + np.log(np.gradient(self._levels))[:, None, None]
+        nodes = given.nodes
+        own = _log_sum(given.values[:, middle] + _log_sum(chances, (0, 1)), (1,))
+        edges = _subdivided(nodes)
+        own = given._replace(values=own + H0_power(self._shared) * nodes).at(_middles(edges))
+        points, weights = self._levels[:, None] + self.shifts[index], _log_sum(chances, (2,))
+        tails = (
+            np.interp(points, edges[1:], np.logaddexp.accumulate(own)),
+            np.interp(points, edges[:-1], np.logaddexp.accumulate(own[::-1])[::-1]),
+        )
+        below, above = (float(_log_sum(tail + weights, (0, 1))) for tail in tails)
+        size = -special.ndtri_exp(min(below, above) - np.logaddexp(below, above))
+        return float(np.copysign(size, above - below))
+
+
+def Om_shift(lens: Lens, Om: Floats) -> Floats:
+    """What to add to ln H0, so that the lens's own Om gives the same delays as these do."""
+    return np.log(lens.distances().delay_scale / lens.distances(Om=Om).delay_scale)
+
+
+def alone_percentiles(likelihood: Likelihood, shared: Shared, shares: Sequence[float]) -> Floats:
+    """Of H0 from one lens, within H0's limits."""
+    edges = np.linspace(*np.log(shared.H0), 2001)
+    density = likelihood.alone.at(_middles(edges)) + H0_power(shared) * _middles(edges)
+    below = np.append(0, np.cumsum(np.exp(density - density.max())))
+    return np.exp(np.interp(shares, below / below[-1], edges))
+
+
+def _middles(edges: Floats) -> Floats:
+    return (edges[1:] + edges[:-1]) / 2
+
+
+def _subdivided(nodes: Floats) -> Floats:
+    return np.interp(
+        np.arange(_FINER * (nodes.size - 1) + 1) / _FINER, np.arange(nodes.size), nodes
+    )
+
+
+def _log_sum(logs: Floats, axes: tuple[int, ...]) -> Floats:
+    """SciPy's takes five times as long on arrays this small."""
+    top = logs.max(axis=axes, keepdims=True)
+    return np.log(np.exp(logs - top).sum(axis=axes)) + top.squeeze(axes)

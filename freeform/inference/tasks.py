@@ -1,0 +1,116 @@
+"""The two jobs that a joint run has for each lens. Either needs only its arguments."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from freeform.arrays import Floats
+from freeform.ensemble import Ensemble
+from freeform.errors import ExplainedError
+from freeform.inference.defaults import pose
+from freeform.inference.ladder import Rung, bare, first_rung, next_rung
+from freeform.inference.likelihood import Likelihood, apparent_curve, kappa_ext_nodes, likelihood
+from freeform.inference.pooling import Om_shift, SharedDraws
+from freeform.inference.sharing import Sharing, steepness_nodes
+from freeform.lens import Lens
+from freeform.sampling import PolytopeError
+from freeform.sampling.sampler import one_blas_thread
+from freeform.settings import Shared
+
+_CONDITIONAL = 1000
+"""The purpose of a seed; rungs have lower numbers."""
+
+
+class Survey(NamedTuple):
+    """A lens's ladder, from low H0 to high, and what it gives."""
+
+    gradient: float | None
+    rungs: tuple[Rung, ...]
+    below: int
+    """How many rungs lie below the lens's own ensemble."""
+    likelihood: Likelihood
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        return self.below, len(self.rungs) - 1 - self.below
+
+
+def survey(
+    lens: Lens,
+    shared: Shared,
+    gradient_is_open: bool,
+    earlier: Survey | None,
+    extent: Sequence[int],
+    threads: int = 1,
+) -> Survey:
+    """Make a lens's first rung, or add those that `earlier` lacks: this many below, and above."""
+    with one_blas_thread():
+        if earlier is None:
+            first, gradient = first_rung(lens, shared, gradient_is_open, threads)
+            rungs, below, above = [first], 0, 0
+        else:
+            gradient, rungs, (below, above) = earlier.gradient, list(earlier.rungs), earlier.extent
+        lens = lens.with_settings(gradient=gradient)
+        try:
+            for number in range(below + 1, extent[0] + 1):
+                rungs.insert(0, next_rung(lens, shared, rungs[0], -number, threads))
+            for number in range(above + 1, extent[1] + 1):
+                rungs.append(next_rung(lens, shared, rungs[-1], number, threads))
+        except PolytopeError:
+            raise ExplainedError(advice="no model fits at the others' H0") from None
+        return Survey(gradient, tuple(rungs), extent[0], likelihood(lens, shared, rungs))
+
+
+def models_at(
+    lens: Lens, shared: Shared, surveyed: Survey, draws: SharedDraws, threads: int = 1
+) -> Ensemble:
+    """A model of the lens for each draw, given that draw's numbers."""
+    lens = lens.with_settings(gradient=surveyed.gradient)
+    sampled, sharing = bare(lens, shared, _CONDITIONAL), Sharing(lens.model, shared)
+    log_H0 = np.log(draws.H0) + Om_shift(lens, draws.Om)
+    factors = np.log(sharing.by_slope(draws.steepness)), np.log(sharing.by_amplitudes[draws.sets])
+    with one_blas_thread():
+        own = {"H0": draws.H0} | ({"Om": draws.Om} if shared.Om_is_free else {})
+        if lens.kappa_ext:
+            rng = np.random.default_rng(sampled.model.seed)
+            own["kappa_ext"] = _kappa_ext(lens, shared, surveyed, draws, log_H0, rng)
+        try:
+            ensemble = pose(sampled).sample_at(
+                np.exp(log_H0) / (1 - own.get("kappa_ext", 0)), factors
+            )
+        except PolytopeError:
+            span = f"{draws.H0.min():.1f} to {draws.H0.max():.1f}"
+            raise ExplainedError(advice=f"no model fits over all of the joint H0, {span}") from None
+    flat = {key: ensemble[key] for key in ensemble.posterior} | own
+    posterior = {
+        key: part.reshape(shared.chains, -1, *part.shape[1:]) for key, part in flat.items()
+    }
+    return dataclasses.replace(ensemble, lens=lens, posterior=posterior)
+
+
+def _kappa_ext(
+    lens: Lens,
+    shared: Shared,
+    surveyed: Survey,
+    draws: SharedDraws,
+    log_H0: Floats,
+    rng: np.random.Generator,
+) -> Floats:
+    """Given H0, its prior is weighed by the likelihood of the H0 that the models must then have."""
+    apparent = apparent_curve(lens, shared, surveyed.rungs)
+    nodes, log_chances = kappa_ext_nodes(lens, apparent.step / 4)
+    steepness = steepness_nodes(shared)
+    sets = (apparent.values.shape[1] - 1) // steepness.size
+    nearest = np.abs(draws.steepness[:, None] - steepness).argmin(axis=1)
+    # The likelihood moves with the steepness, so the nearest node's is moved the rest of the way.
+    points = (log_H0 - draws.steepness + steepness[nearest])[:, None] - np.log1p(-nodes)
+    columns, logs = nearest * sets + draws.sets, np.empty(points.shape)
+    for column in np.unique(columns):
+        logs[columns == column] = apparent.at(points[columns == column], column)
+    below = np.cumsum(special.softmax(logs + log_chances, axis=1), axis=1)
+    picked = (below[:, :-1] < rng.random((log_H0.size, 1))).sum(axis=1)
+    spread = picked + rng.uniform(-0.5, 0.5, picked.size)
+    return np.interp(spread, np.arange(nodes.size), nodes)

@@ -1,0 +1,194 @@
+"""The result of a joint run: draws of what the lenses share, and a model of each for every draw."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from freeform.arrays import Floats
+from freeform.ensemble import Ensemble, pile_notes
+from freeform.errors import InputError
+from freeform.intervals import Interval, interval
+from freeform.schema import suggestion
+from freeform.settings import AMPLITUDES, Shared
+
+ALONE_SHARES = (0.025, 0.16, 0.5, 0.84, 0.975)
+_LEAST_TENSION = 2.5
+_FALSE_ALARMS = 0.1
+"""The chance that a sound sample has a lens said to be in tension."""
+_TOO_SCATTERED = 0.01
+_MOST_NAMED = 10
+
+
+class Member(NamedTuple):
+    """One lens's part in the result. With no other lens, `pull` and `H0_without` are None."""
+
+    name: str
+    H0_alone: tuple[float, ...]
+    """At ALONE_SHARES of its own distribution."""
+    pull: float | None
+    H0_without: Interval | None
+    ess_min: float
+    rhat_max: float
+    converged: bool
+    shapes: Mapping[str, tuple[int, ...]]
+    """Of each quantity of one model."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class JointEnsemble:
+    """`joint[name]` is one lens's Ensemble, whose model k fits at the joint draw k.
+
+    `posterior` has the shared numbers, shaped (chain, draw, ...). The models stay on disk until
+    `fetch` is given a lens's place.
+    """
+
+    shared: Shared
+    posterior: Mapping[str, Floats]
+    members: tuple[Member, ...]
+    fetch: Callable[[int], Ensemble]
+    reweighted_from: int = 0
+    """If the draws were resampled from those of a saved run: how many lenses that had."""
+
+    def __len__(self) -> int:
+        return self.H0.size
+
+    def __getitem__(self, name: str) -> Ensemble:
+        return self.fetch(self.place(name))
+
+    def __repr__(self) -> str:
+        state = "" if self.converged else ", NOT CONVERGED"
+        return f"<JointEnsemble of {len(self)} draws of {self.name}{state}>"
+
+    def _repr_html_(self) -> str:
+        from freeform.formats.html import notebook_summary
+
+        return notebook_summary(self)
+
+    @property
+    def name(self) -> str:
+        return f"{len(self.members)} lens{'es' * (len(self.members) > 1)}"
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(member.name for member in self.members)
+
+    @property
+    def H0(self) -> Floats:
+        """In km/s/Mpc, with every error."""
+        return self.posterior["H0"].ravel()
+
+    @property
+    def H0_statistical(self) -> Floats:
+        """What each draw's H0 would be if the population's mean slope were exactly as assumed."""
+        return self.posterior["H0_statistical"].ravel()
+
+    @property
+    def ess_min(self) -> float:
+        return min(member.ess_min for member in self.members)
+
+    @property
+    def rhat_max(self) -> float:
+        return max(member.rhat_max for member in self.members)
+
+    @property
+    def converged(self) -> bool:
+        return all(member.converged for member in self.members)
+
+    @cached_property
+    def tension_limit(self) -> float:
+        """The pull beyond which a lens is in tension. With more lenses, chance gives more."""
+        return max(_LEAST_TENSION, float(-special.ndtri(_FALSE_ALARMS / 2 / len(self.members))))
+
+    def is_in_tension(self, member: Member) -> bool:
+        return abs(member.pull or 0) > self.tension_limit
+
+    def place(self, name: str) -> int:
+        """Of the lens with this name; any part of it that no other has will do, in any case."""
+        wanted, names = str(name).strip().casefold(), [own.casefold() for own in self.names]
+        found = [at for at, own in enumerate(names) if own == wanted] or [
+            at for at, own in enumerate(names) if wanted in own
+        ]
+        if len(found) != 1:
+            choices = [self.names[at] for at in found] or self.names
+            cause = f"fits {len(found)} lenses" if found else "is not in this result"
+            advice = f"choose from {listed(choices)}"
+            close = "" if found else suggestion(str(name), choices)
+            raise InputError(f"lens: {name} {cause}; {close if close.endswith('?') else advice}")
+        return found[0]
+
+    def summary(self) -> dict[str, Any]:
+        """The headline numbers, as plain data. Intervals are 16th to 84th percentiles."""
+        posterior, shared = self.posterior, self.shared
+        amplitudes = posterior.get("amplitude")
+        return {
+            "name": self.name,
+            "H0": interval(self.H0),
+            "H0_statistical": interval(self.H0_statistical),
+            "Om": interval(posterior["Om"].ravel() if shared.Om_is_free else np.array(shared.Om)),
+            "Om_free": shared.Om_is_free,
+            "mean_slope_sigma": shared.mean_slope_sigma,
+            "amplitudes": None
+            if amplitudes is None
+            else dict(zip(AMPLITUDES, map(interval, amplitudes.reshape(-1, 3).T), strict=True)),
+            "lenses": [self._entry(member) for member in self.members],
+            "tension": [member.name for member in self.members if self.is_in_tension(member)],
+            "tension_limit": self.tension_limit,
+            "models": len(self),
+            "prior": shared.prior,
+            "seed": shared.seed,
+            "ess_min": self.ess_min,
+            "rhat_max": self.rhat_max,
+            "converged": self.converged,
+            "notes": self._notes(),
+        }
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a netCDF-4 result file; an older file is replaced whole or not at all."""
+        from freeform.formats.joint_result import save
+
+        save(self, path)
+
+    def _entry(self, member: Member) -> dict[str, Any]:
+        _, low, median, high, _ = member.H0_alone
+        return {
+            "name": member.name,
+            "H0": {"median": median, "low": low, "high": high},
+            "pull": member.pull,
+            "H0_without": member.H0_without,
+            "in_tension": self.is_in_tension(member),
+            "converged": member.converged,
+        }
+
+    def _notes(self) -> list[str]:
+        notes = pile_notes(self.H0, self.shared.H0, "the lenses")
+        tense = sorted(filter(self.is_in_tension, self.members), key=lambda m: -abs(m.pull or 0))
+        if tense:
+            named = listed([f"{member.name} (pull {member.pull:+.1f})" for member in tense])
+            notes.append(
+                f"In tension with the others, and kept in the result: {named}. Check the delays, "
+                "the redshifts, the lens centre and any companion."
+            )
+        count = len(self.members)
+        chi2 = sum((member.pull or 0) ** 2 for member in self.members) / count
+        if count > 2 and special.chdtrc(count - 1, chi2 * (count - 1)) < _TOO_SCATTERED:
+            notes.append(
+                f"The lenses scatter {chi2**0.5:.1f} times more than their errors allow, so the "
+                "statistical error is too small by about that factor."
+            )
+        if stuck := [member.name for member in self.members if not member.converged]:
+            notes.append(f"The chains did not converge for {listed(stuck)}.")
+        if self.reweighted_from:
+            notes.append(
+                f"The draws were resampled from a saved run of {self.reweighted_from} lenses."
+            )
+        return notes
+
+
+def listed(names: list[str] | tuple[str, ...]) -> str:
+    rest = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + f", and {rest} more" * (rest > 0)
