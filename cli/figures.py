@@ -14,9 +14,8 @@ def register(commands: Any) -> None:
     plot.add_argument(
         "--kind",
         type=str.lower,
-        default="arrival",
         choices=freeform.plot.KINDS,
-        help="the figure (default: arrival)",
+        help="the figure (default: arrival; h0 for a whole joint result)",
     )
     options.add_model(plot, "the mean for a map, and else the whole ensemble")
     plot.add_argument("--fit", action="store_true", help="add a Gaussian fit to the h0 figure")
@@ -30,20 +29,21 @@ def register(commands: Any) -> None:
 
 
 def _plot(given: argparse.Namespace) -> int:
-    ensemble = freeform.load(given.result)
-    ending = f"-{given.kind}.png"
+    ensemble = files.one_or_all(given.result, given.lens)
+    kind = given.kind or freeform.plot.usual_kind(ensemble)
+    ending = files.ending_for(given.lens, f"-{kind}.png")
     output = files.output_path(given.output, given.result, ending, freeform.plot.SUFFIXES)
     choices = options.source_given(given) | ({"fit": True} if given.fit else {})
     with status.about(given.result):
-        freeform.plot.save(ensemble, output, given.kind, model=given.model, **choices)
+        freeform.plot.save(ensemble, output, kind, model=given.model, **choices)
     print(output, flush=True)
     return status.of(ensemble, given.result)
 
 
 def _report(given: argparse.Namespace) -> int:
-    ensemble = freeform.load(given.result)
-    output = files.output_path(given.output, given.result, ".html", freeform.plot.PAGE_SUFFIXES)
+    ensemble, ending = freeform.load(given.result), files.ending_for(given.lens, ".html")
+    output = files.output_path(given.output, given.result, ending, freeform.plot.PAGE_SUFFIXES)
     with status.about(given.result):
-        freeform.report(ensemble, output)
+        freeform.report(ensemble, output, given.lens)
     print(output, flush=True)
     return status.of(ensemble, given.result)

@@ -17,13 +17,15 @@ def register(commands: Any) -> None:
         "-o", "--output", help="the result file (default: LENS with the suffix .nc)"
     )
     options.add_json(parser)
-    parser.add_argument("--threads", type=int, help="how many cores to use (default: all)")
+    options.add_threads(parser)
     settings.add_options(parser)
 
 
 def run(given: argparse.Namespace) -> int:
     is_result = given.lens.lower().endswith(".nc")
     lens = freeform.load(given.lens) if is_result else freeform.read(given.lens)
+    if isinstance(lens, freeform.JointEnsemble):
+        raise freeform.InputError(f"{given.lens}: is a joint result; freeform joint repeats it")
     output = files.output_path(given.output, given.lens, ".nc", [".nc"])
     with status.about(given.lens):
         changes = settings.given(given)

@@ -17,7 +17,12 @@ def add_command(
 
 
 def add_result(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("result", help="a result file (.nc), as `freeform model` writes")
+    parser.add_argument("result", help="a result file (.nc), as `freeform model` or `joint` writes")
+    parser.add_argument("--lens", metavar="NAME", help="one lens of a joint result")
+
+
+def add_threads(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--threads", type=int, help="how many cores to use (default: all)")
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

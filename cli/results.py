@@ -42,10 +42,23 @@ def show_overview(ensemble: "freeform.Ensemble", summary: dict[str, Any], as_jso
     _show(summary, [tables.overview(ensemble, summary)], as_json)
 
 
+def show_joint(
+    joint: "freeform.JointEnsemble", path: str, as_json: bool, in_brief: bool = False
+) -> None:
+    from freeform.formats import joint_tables
+
+    summary = joint.summary() | {"output": path}
+    _show(summary, joint_tables.headline(joint, summary, in_brief), as_json)
+
+
 def _summary(given: argparse.Namespace) -> int:
     from freeform.formats import tables
 
-    ensemble = freeform.load(given.result)
+    load = files.one_or_all if given.model is None else files.one_lens
+    ensemble = load(given.result, given.lens)
+    if isinstance(ensemble, freeform.JointEnsemble):
+        show_joint(ensemble, given.result, given.json)
+        return status.of(ensemble, given.result)
     with status.about(given.result):
         summary = freeform.summarize(ensemble, given.model)
     shown = [tables.overview(ensemble, summary), *tables.summary_tables(summary)]
@@ -56,7 +69,7 @@ def _summary(given: argparse.Namespace) -> int:
 def _predict(given: argparse.Namespace) -> int:
     from freeform.formats import tables
 
-    ensemble = freeform.load(given.result)
+    ensemble = files.one_lens(given.result, given.lens)
     with status.about(given.result):
         prediction = freeform.predict(ensemble, model=given.model, **options.source_given(given))
     _show(prediction | {"output": given.result}, tables.prediction_tables(prediction), given.json)
@@ -66,8 +79,10 @@ def _predict(given: argparse.Namespace) -> int:
 def _filter(given: argparse.Namespace) -> int:
     from freeform.analysis.unseen import BRIGHT
 
-    ensemble = freeform.load(given.result)
-    output = files.output_path(given.output, given.result, "-clean.nc", [".nc"])
+    ensemble = files.one_lens(given.result, given.lens)
+    output = files.output_path(
+        given.output, given.result, files.ending_for(given.lens, "-clean.nc"), [".nc"]
+    )
     with status.about(given.result):
         kept = freeform.clean(ensemble, BRIGHT if given.bright is None else given.bright)
     kept.save(output)

@@ -33,7 +33,7 @@ def register(commands: Any) -> None:
     _add_recipe(calibrate)
     calibrate.add_argument("-o", "--output", help="a .png, .pdf or .svg figure (default: none)")
     options.add_json(calibrate)
-    calibrate.add_argument("--threads", type=int, help="how many cores to use (default: all)")
+    options.add_threads(calibrate)
     settings.add_options(calibrate, H0="H0-range", Om=None, seed=None)
 
 

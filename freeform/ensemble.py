@@ -16,6 +16,7 @@ from freeform.intervals import interval
 from freeform.lens import Lens
 from freeform.mass import Grid, Perturbers
 from freeform.mass.multipoles import Distortions, Modes
+from freeform.names import place_among
 
 Choice: TypeAlias = int | Literal["mean"] | None
 """One model by its index, the mean model, or the whole ensemble."""
@@ -116,6 +117,11 @@ class Ensemble:
             strengths = self["perturber_distortion"].reshape(len(self), -1)
             parts.append((Distortions(bodies.centres, self.lens.all_points), strengths))
         return parts
+
+    def lens_named(self, name: str | None) -> "Ensemble":
+        """Itself, so that a result of one lens can stand where a joint one does."""
+        place_among([self.lens.name], name)
+        return self
 
     def choose(self, model: Choice) -> "Ensemble":
         """An ensemble of one model. The equations are linear, so the mean model fits too."""

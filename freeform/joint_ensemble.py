@@ -4,16 +4,15 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from scipy import special
 
 from freeform.arrays import Floats
 from freeform.ensemble import Ensemble, pile_notes
-from freeform.errors import InputError
 from freeform.intervals import Interval, interval
-from freeform.schema import suggestion
+from freeform.names import listed, place_among
 from freeform.settings import AMPLITUDES, Shared
 
 ALONE_SHARES = (0.025, 0.16, 0.5, 0.84, 0.975)
@@ -21,7 +20,6 @@ _LEAST_TENSION = 2.5
 _FALSE_ALARMS = 0.1
 """The chance that a sound sample has a lens said to be in tension."""
 _TOO_SCATTERED = 0.01
-_MOST_NAMED = 10
 
 
 class Member(NamedTuple):
@@ -58,7 +56,12 @@ class JointEnsemble:
         return self.H0.size
 
     def __getitem__(self, name: str) -> Ensemble:
-        return self.fetch(self.place(name))
+        return self.lens_named(name)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(
+            f"a JointEnsemble has no {name}; for one lens's models, use joint[name]"
+        )
 
     def __repr__(self) -> str:
         state = "" if self.converged else ", NOT CONVERGED"
@@ -107,19 +110,8 @@ class JointEnsemble:
     def is_in_tension(self, member: Member) -> bool:
         return abs(member.pull or 0) > self.tension_limit
 
-    def place(self, name: str) -> int:
-        """Of the lens with this name; any part of it that no other has will do, in any case."""
-        wanted, names = str(name).strip().casefold(), [own.casefold() for own in self.names]
-        found = [at for at, own in enumerate(names) if own == wanted] or [
-            at for at, own in enumerate(names) if wanted in own
-        ]
-        if len(found) != 1:
-            choices = [self.names[at] for at in found] or self.names
-            cause = f"fits {len(found)} lenses" if found else "is not in this result"
-            advice = f"choose from {listed(choices)}"
-            close = "" if found else suggestion(str(name), choices)
-            raise InputError(f"lens: {name} {cause}; {close if close.endswith('?') else advice}")
-        return found[0]
+    def lens_named(self, name: str | None) -> Ensemble:
+        return self.fetch(place_among(self.names, name))
 
     def summary(self) -> dict[str, Any]:
         """The headline numbers, as plain data. Intervals are 16th to 84th percentiles."""
@@ -128,6 +120,7 @@ class JointEnsemble:
         return {
             "name": self.name,
             "H0": interval(self.H0),
+            "H0_measured": True,
             "H0_statistical": interval(self.H0_statistical),
             "Om": interval(posterior["Om"].ravel() if shared.Om_is_free else np.array(shared.Om)),
             "Om_free": shared.Om_is_free,
@@ -187,8 +180,3 @@ class JointEnsemble:
                 f"The draws were resampled from a saved run of {self.reweighted_from} lenses."
             )
         return notes
-
-
-def listed(names: list[str] | tuple[str, ...]) -> str:
-    rest = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + f", and {rest} more" * (rest > 0)

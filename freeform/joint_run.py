@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from freeform.arrays import Floats, Integers
+from freeform.arrays import Floats, Integers, select
 from freeform.ensemble import Ensemble
 from freeform.errors import ExplainedError, FreeformError, InputError
 from freeform.formats.saved_work import SavedWork, key_of
@@ -15,7 +15,8 @@ from freeform.inference.ladder import open_range
 from freeform.inference.pooling import Pool, SharedDraws, Without, alone_percentiles
 from freeform.inference.sample_checks import Entry, settled
 from freeform.inference.sharing import amplitude_sets
-from freeform.joint_ensemble import ALONE_SHARES, JointEnsemble, Member, listed
+from freeform.joint_ensemble import ALONE_SHARES, JointEnsemble, Member
+from freeform.names import listed
 from freeform.sampling.sampler import one_blas_thread
 from freeform.schema import plain
 from freeform.settings import Shared
@@ -85,7 +86,7 @@ class JointRun:
                 joined=len(entries),
             )
 
-        posterior = self._posterior(SharedDraws(*(part[picks] for part in draws)))
+        posterior = self._posterior(select(draws, picks))
         return JointEnsemble(shared, posterior, members, fetch, reweighted_from)
 
     def _pool(self) -> tuple[Pool, list[Without]]:
@@ -168,10 +169,13 @@ class JointRun:
             for run in self._saved.earlier_draws(self._run)
             if len(run[0]) >= _FEWEST_TO_REWEIGHT and set(run[0]) <= set(self._keys)
         ]
-        keys, draws, density = max(earlier, key=lambda run: len(run[0]), default=((), None, None))
-        if draws is not None and len(keys) < len(self._keys):
+        if earlier:
+            keys, draws, density = max(earlier, key=lambda run: len(run[0]))
             picks = _resampled(draws.H0, pool.log_density(draws) - density)
-            if np.unique(picks).size >= _LEAST_DISTINCT * picks.size:
+            if (
+                len(keys) < len(self._keys)
+                and np.unique(picks).size >= _LEAST_DISTINCT * picks.size
+            ):
                 return draws, picks, len(keys)
         draws = pool.draw(np.random.default_rng(self._shared.seed))
         self._saved.keep_draws(self._run, self._keys, draws, pool.log_density(draws))
@@ -220,12 +224,12 @@ class JointRun:
             raise ExplainedError(advice=text)
 
     def _posterior(self, draws: SharedDraws) -> dict[str, Floats]:
-        shared, factor = self._shared, np.exp(draws.steepness)
-        flat = {"H0": draws.H0, "H0_statistical": draws.H0 / factor}
+        shared = self._shared
+        flat = {"H0": draws.H0, "H0_statistical": draws.H0_statistical}
         if shared.Om_is_free:
             flat["Om"] = draws.Om
         if shared.prior == "smooth":
-            flat["mean_slope_factor"] = factor
+            flat["mean_slope_factor"] = np.exp(draws.steepness)
             flat["amplitude"] = amplitude_sets(self._lenses[0].model)[draws.sets]
         return {key: _by_chain(values, shared) for key, values in flat.items()}
 

@@ -11,13 +11,17 @@ from freeform.analysis.unseen import makes_unseen
 from freeform.arrays import Floats
 from freeform.ensemble import Choice, Ensemble
 from freeform.intervals import axis_interval, interval
+from freeform.joint_ensemble import JointEnsemble
 from freeform.schema import plain
 
 _MOST_RADII = 8
 
 
-def summarize(ensemble: Ensemble, model: Choice = None) -> dict[str, Any]:
-    """`ensemble.summary()`, with the lens's mass, shape, images and delays, as plain data."""
+def summarize(ensemble: Ensemble | JointEnsemble, model: Choice = None) -> dict[str, Any]:
+    """`ensemble.summary()`, with one lens's mass, shape, images and delays, as plain data."""
+    if isinstance(ensemble, JointEnsemble) and model is None:
+        return ensemble.summary()
+    ensemble = ensemble.lens_named(None)
     chosen = ensemble.choose(model)
     summary = chosen.summary()
     H0, distances = apparent_H0(chosen), chosen.distances()

@@ -6,7 +6,8 @@ from typing import Any
 import jinja2
 
 from freeform.ensemble import Ensemble
-from freeform.formats import tables
+from freeform.formats import joint_tables, tables
+from freeform.joint_ensemble import JointEnsemble
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("freeform.formats"),
@@ -21,7 +22,10 @@ def fill(template: str, **values: Any) -> str:
     return _TEMPLATES.get_template(template).render(**values).strip() + "\n"
 
 
-def notebook_summary(ensemble: Ensemble) -> str:
-    summary = ensemble.summary()
-    overview = tables.overview(ensemble, summary)
-    return fill("notebook.html", overview=overview, notes=tables.notes_on(summary))
+def notebook_summary(result: Ensemble | JointEnsemble) -> str:
+    summary = result.summary()
+    if isinstance(result, JointEnsemble):
+        shown = joint_tables.headline(result, summary, in_brief=True)
+    else:
+        shown = [tables.overview(result, summary)]
+    return fill("notebook.html", shown=shown, notes=tables.notes_on(summary))

@@ -65,7 +65,7 @@ class SavedWork:
         given, alone = (Curve(start, step, arrays[name]) for name in ("given", "alone"))
         return Survey(
             gradient,
-            tuple(Rung(*own, Tether(*tether), converged) for *own, (tether, converged) in draws),
+            tuple(Rung._make((*own, Tether(*tether), ok)) for *own, (tether, ok) in draws),
             below,
             Likelihood(given, alone, tuple(reach)),
         )
@@ -82,7 +82,11 @@ class SavedWork:
         for path in sorted(self._folder.glob(f"draws-{run}-*.npz")):
             if (found := self._read(path.stem)) is not None:
                 keys, arrays = found
-                yield keys, SharedDraws(*map(arrays.get, SharedDraws._fields)), arrays["density"]
+                yield (
+                    keys,
+                    SharedDraws._make(map(arrays.get, SharedDraws._fields)),
+                    arrays["density"],
+                )
 
     def keep_draws(self, run: str, keys: Sequence[str], draws: SharedDraws, density: Any) -> None:
         self._write(f"draws-{run}-{key_of(keys)}", keys, draws._asdict() | {"density": density})

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from freeform.ensemble import Ensemble
 from freeform.intervals import spell
+from freeform.joint_ensemble import JointEnsemble
 from freeform.schema import plain
 
 _Data = dict[str, Any]
@@ -44,7 +45,6 @@ def overview(ensemble: Ensemble, summary: _Data) -> Table:
     else:
         H0 = "not measured: the lens has no delays"
     shear = ", ".join(spell(part, 3) for part in summary["shear"])
-    state = "converged" if ensemble.converged else "NOT CONVERGED"
     lines = {
         "H0": H0,
         "kappa_ext": summary["kappa_ext"] and spell(summary["kappa_ext"], 3),
@@ -53,7 +53,7 @@ def overview(ensemble: Ensemble, summary: _Data) -> Table:
         "Positions": not ensemble.lens.positions_are_exact and _position_errors(summary),
         "Grid": f"{summary['tiles']} tiles (rp {used.rp}, sp {used.sp}) out to "
         f"{ensemble.grid.radius:.3g} arcsec{', point-symmetric' if used.symmetric else ''}",
-        "Chains": f"{state}: {worst_checks(ensemble)}",
+        "Chains": chains_line(ensemble),
         "Saved": summary.get("output"),
     }
     title = f"{_subject(summary)}, {used.prior} prior, seed {used.seed}"
@@ -183,7 +183,11 @@ def input_tables(ensemble: Ensemble) -> list[Table]:
     return [table for table in tables if table.rows]
 
 
-def worst_checks(ensemble: Ensemble) -> str:
+def chains_line(run: Ensemble | JointEnsemble) -> str:
+    return f"{'converged' if run.converged else 'NOT CONVERGED'}: {worst_checks(run)}"
+
+
+def worst_checks(ensemble: Ensemble | JointEnsemble) -> str:
     return f"worst ESS {ensemble.ess_min:.0f}, worst R-hat {ensemble.rhat_max:.3f}"
 
 

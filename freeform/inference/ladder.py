@@ -6,7 +6,7 @@ before it, never on other lenses, so it can be saved. The lens is taken without 
 
 import dataclasses
 import zlib
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,7 +71,7 @@ def first_rung(
     lens: Lens, shared: Shared, gradient_is_open: bool, threads: int
 ) -> tuple[Rung, float | None]:
     """The lens's own ensemble, and the gradient limit that suits it. Raises as `model` does."""
-    changes = {"gradient": "auto"} if gradient_is_open else {}
+    changes: dict[str, Any] = {"gradient": "auto"} if gradient_is_open else {}
     ensemble = model(bare(lens, shared, 0), threads=threads, **changes)
     return _rung(lens, shared, ensemble, _NO_TETHER), ensemble.lens.model.gradient
 

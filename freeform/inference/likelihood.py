@@ -71,8 +71,8 @@ def likelihood(lens: Lens, shared: Shared, rungs: Sequence[Rung]) -> Likelihood:
     """Of the true H0, so with kappa_ext marginalised. The rungs run from low to high."""
     apparent = apparent_curve(lens, shared, rungs)
     nodes, sheets = apparent.nodes, kappa_ext_nodes(lens, apparent.step)
-    values = np.full(apparent.values.shape, -np.inf)
-    terms = []
+    values = apparent.values
+    terms: list[Floats] = []
     for kappa, log_chance in zip(*sheets, strict=True):
         term = apparent.at(nodes - np.log1p(-kappa)) + log_chance
         values = np.logaddexp(values, term) if terms else term

@@ -31,6 +31,8 @@ _POINTS = 1000
 
 class SharedDraws(NamedTuple):
     H0: Floats
+    H0_statistical: Floats
+    """At the same percentile, if the steepness were 0."""
     steepness: Floats
     Om: Floats
     sets: Integers
@@ -69,20 +71,25 @@ class Marginal:
         both = np.array([self._open.sum(axis=1), self._masses.sum(axis=1)])
         return (both / both.sum(axis=1, keepdims=True)).max(axis=0).reshape(-1, _FINER).sum(axis=1)
 
-    def points(self, count: int = _POINTS, turn: float = 0.5) -> tuple[Floats, Floats]:
-        """ln H0 and the steepness. A lattice spreads them evenly, so percentiles have no noise."""
+    def points(self, count: int = _POINTS, turn: float = 0.5) -> tuple[Floats, Floats, Floats]:
+        """ln H0, the same for a steepness of 0, and the steepness.
+
+        A lattice spreads them evenly, so that percentiles have almost no noise.
+        """
         by_level = (np.arange(count) + 0.5) / count
         by_steepness = (_GOLDEN * np.arange(count) + turn) % 1
         columns = np.append(0, np.cumsum(self._masses.sum(axis=0)))
         places = np.interp(by_steepness, columns / columns[-1], np.arange(columns.size))
         steepness = np.interp(places, np.arange(columns.size), self._steepness_edges)
         column = np.minimum(places.astype(int), columns.size - 2)
-        below = np.cumsum(self._masses, axis=0)
-        below = np.vstack([0 * below[0], below / np.maximum(below[-1], 1e-300)])
+        # H0's limits may leave a steepness no mass at all.
+        below = np.cumsum(np.where(self._masses.any(axis=0), self._masses, self._open), axis=0)
+        below = np.vstack([0 * below[0], below / below[-1]])
         # One interpolation serves every column, if each is raised clear of the one before.
         raised = (below + 2 * np.arange(below.shape[1])).T.ravel()
         level = np.interp(by_level + 2 * column, raised, np.tile(self.edges, below.shape[1]))
-        return np.clip(level + steepness, *np.log(self._shared.H0)), steepness
+        central = np.interp(by_level, below[:, below.shape[1] // 2], self.edges)
+        return np.clip(level + steepness, *np.log(self._shared.H0)), central, steepness
 
 
 class Without(NamedTuple):
@@ -100,10 +107,10 @@ class Pool:
     ) -> None:
         self._shared, self.likelihoods = shared, list(likelihoods)
         self._steepness = steepness_nodes(shared)
-        self._Om_edges = np.linspace(*shared.Om, _OM_CELLS + 1 if shared.Om_is_free else 2)
+        self._Om_edges = _even(shared.Om, _OM_CELLS + 1 if shared.Om_is_free else 2)
         self.shifts = np.array([Om_shift(lens, _middles(self._Om_edges)) for lens in lenses])
         limits = open_range(shared) if shared.mean_slope_sigma else shared.H0
-        self._lay(np.linspace(*np.log(limits), _NODES))
+        self._lay(_even(np.log(limits), _NODES))
         self._resolve()
 
     @cached_property
@@ -136,7 +143,9 @@ class Pool:
     def draw(self, rng: np.random.Generator) -> SharedDraws:
         count = self._shared.chains * -(-self._shared.models // self._shared.chains)
         order = rng.permutation(count)
-        log_H0, steepness = (part[order] for part in self.marginal.points(count, rng.random()))
+        log_H0, central, steepness = (
+            part[order] for part in self.marginal.points(count, rng.random())
+        )
         level = np.rint(np.interp(log_H0 - steepness, self._levels, np.arange(_NODES))).astype(int)
         node, cells = self._nearest_node(steepness), np.empty(count, int)
         for at in {*zip(level.tolist(), node.tolist(), strict=True)}:
@@ -145,7 +154,8 @@ class Pool:
             cells[these] = rng.choice(chances.size, these.sum(), p=chances)
         Om_cells, sets = np.divmod(cells, self._total.shape[-1])
         Om = rng.uniform(self._Om_edges[Om_cells], self._Om_edges[Om_cells + 1])
-        return SharedDraws(np.clip(np.exp(log_H0), *self._shared.H0), steepness, Om, sets)
+        H0 = np.clip(np.exp(log_H0), *self._shared.H0)
+        return SharedDraws(H0, np.exp(central), steepness, Om, sets)
 
     def log_density(self, draws: SharedDraws) -> Floats:
         """Given their steepness, and but for what no lens changes."""
@@ -215,10 +225,14 @@ def Om_shift(lens: Lens, Om: Floats) -> Floats:
 
 def alone_percentiles(likelihood: Likelihood, shared: Shared, shares: Sequence[float]) -> Floats:
     """Of H0 from one lens, within H0's limits."""
-    edges = np.linspace(*np.log(shared.H0), 2001)
+    edges = _even(np.log(shared.H0), 2001)
     density = likelihood.alone.at(_middles(edges)) + H0_power(shared) * _middles(edges)
     below = np.append(0, np.cumsum(np.exp(density - density.max())))
     return np.exp(np.interp(shares, below / below[-1], edges))
+
+
+def _even(ends: Floats | tuple[float, float], count: int) -> Floats:
+    return np.linspace(ends[0], ends[1], count)
 
 
 def _middles(edges: Floats) -> Floats:

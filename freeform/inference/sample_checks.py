@@ -10,8 +10,8 @@ import numpy as np
 
 from freeform.constraints.topology import parity_conflict
 from freeform.inference.defaults import Request, resolve
-from freeform.joint_ensemble import listed
 from freeform.lens import Lens
+from freeform.names import listed
 from freeform.schema import build
 from freeform.settings import AMPLITUDES, Settings, Shared
 
@@ -37,8 +37,9 @@ def shared_settings(entries: Sequence[Entry], seed: int, **chosen: Any) -> Share
     seeds = {settings.seed for settings in every} - {None}
     if first.prior == "uniform":
         chosen["mean_slope_sigma"] = 0
-    settings = {"prior": first.prior, "H0": first.H0, "Om": first.Om, "models": most.models}
-    settings |= {"chains": most.usual_chains, "seed": seeds.pop() if len(seeds) == 1 else seed}
+    settings: dict[str, Any] = {key: getattr(first, key) for key in ("prior", "H0", "Om")}
+    settings |= {"models": most.models, "chains": most.usual_chains}
+    settings["seed"] = seeds.pop() if len(seeds) == 1 else seed
     return build(Shared, settings | chosen)
 
 
@@ -99,7 +100,7 @@ def _repeats(entries: Sequence[Entry]) -> Iterator[str]:
     for at, entry in enumerate(entries):
         name = entry.lens.name
         near = np.abs(signs[:at] - signs[at]) <= (_SAME_REDSHIFT, _SAME_REDSHIFT, _SAME_PLACE)
-        alike = [entries[i] for i in np.flatnonzero(near.all(axis=1))]
+        alike = [entries[i] for i in np.flatnonzero(near.all(axis=1)).tolist()]
         twin = next((other for other in alike if _is_same(entry.lens, other.lens)), None)
         namesake = by_name.setdefault(re.sub(r"[\s_]", "", name.casefold()), at)
         if twin is not None:

@@ -56,7 +56,7 @@ class SmoothProblem(Problem):
         draws, run = sample_mixture_slices(
             self.polytope, self._mixture, held, H0, log_factors, seed
         )
-        return self._ensemble(Draws(*(part[None] for part in draws)), run)
+        return self._ensemble(Draws._make(part[None] for part in draws), run)
 
     def rough_posterior(self) -> dict[str, Floats] | None:
         try:

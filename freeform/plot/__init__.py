@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from freeform.plot.arrival_surface import arrival, arrival3d
     from freeform.plot.critical_curves import caustics
     from freeform.plot.distributions import chains, delays, h0, shear
-    from freeform.plot.files import save
+    from freeform.plot.files import save, usual_kind
     from freeform.plot.maps import mass, potential, spread
     from freeform.plot.radial import profile
 
@@ -25,8 +25,9 @@ _HOMES = {
     "caustics": "critical_curves",
     "chains": "distributions",
     "save": "files",
+    "usual_kind": "files",
 }
-KINDS = tuple(name for name in _HOMES if name != "save")
+KINDS = tuple(name for name, home in _HOMES.items() if home != "files")
 SUFFIXES = (".png", ".pdf", ".svg")
 PAGE_SUFFIXES = (".html", ".htm")
 
@@ -46,6 +47,7 @@ __all__ = [
     "save",
     "shear",
     "spread",
+    "usual_kind",
 ]
 
 

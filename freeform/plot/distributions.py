@@ -14,19 +14,30 @@ from freeform.ensemble import Choice, Ensemble
 from freeform.errors import InputError
 from freeform.formats.tables import choice_label, worst_checks
 from freeform.intervals import interval, spell
-from freeform.plot import style
+from freeform.joint_ensemble import JointEnsemble
+from freeform.plot import each_lens, style
 
 _LIMIT: dict[str, Any] = {"color": style.VERMILION, "linestyle": "--", "linewidth": 1.2}
 _MOST_DELAYS = 24
-_STACKED = "${}^{{+{}}}_{{-{}}}$"
 _WIDEST_VIEW = 30
 _MOST_VECTOR_POINTS = 5000
 
 
 def h0(
-    ensemble: Ensemble, ax: Axes | None = None, *, model: Choice = None, fit: bool = False
+    ensemble: Ensemble | JointEnsemble,
+    ax: Axes | None = None,
+    *,
+    model: Choice = None,
+    fit: bool = False,
 ) -> Axes:
-    """The histogram of H0, with its 68% interval, its prior's limits and, if `fit`, a Gaussian."""
+    """The histogram of H0, with its 68% interval, its prior's limits and, if `fit`, a Gaussian.
+
+    For a joint result, each lens's own H0 is drawn above it.
+    """
+    if isinstance(ensemble, JointEnsemble):
+        if model is not None:
+            raise InputError("model: applies to one lens; choose it with --lens")
+        return each_lens.draw(ensemble, style.axes_for("joint", ax), fit)
     values, limits = ensemble.H0, ensemble.lens.model.H0
     if values is None or ensemble.lens.model.H0_is_fixed:
         cause = "the lens has no delays" if values is None else f"it is fixed at {limits[0]:g}"
@@ -36,7 +47,7 @@ def h0(
     axes.hist(values, "auto", density=True, histtype="stepfilled", color=style.SKY, ec=style.BLUE)
     low, median, high = np.percentile(values, [16, 50, 84])
     axes.axvspan(low, high, color="0.3", alpha=0.2, linewidth=0, label="68% interval")
-    label = f"median {spell(interval(values), 1, _STACKED)}"
+    label = f"median {spell(interval(values), 1, style.STACKED)}"
     axes.axvline(median, color=style.ink(), linewidth=1, label=label)
     # Limits far outside a narrow result would squeeze it to a line.
     mean, scatter = values.mean(), values.std()
@@ -47,9 +58,8 @@ def h0(
     if not shown:
         axes.plot([], [], label=f"{label}, off the axis", **_LIMIT)
     if fit and scatter:
-        x = np.linspace(mean - 4 * scatter, mean + 4 * scatter, 200)
-        density = np.exp(-(((x - mean) / scatter) ** 2) / 2) / (scatter * np.sqrt(2 * np.pi))
-        axes.plot(x, density, "-.", color=style.ink(), label=f"Gaussian {mean:.1f} ± {scatter:.1f}")
+        x, density, label = style.gaussian_fit(values)
+        axes.plot(x, density, "-.", color=style.ink(), label=label)
     if model is not None and chosen is not None:
         _mark_model(axes, model, chosen, 0, clip_on=False)
     axes.set(xlabel=style.H0_LABEL, ylabel="probability per km s$^{-1}$ Mpc$^{-1}$")
@@ -84,7 +94,7 @@ def delays(ensemble: Ensemble, ax: Axes | None = None, *, model: Choice = None) 
     size = min(9, 180 / len(rows))
     axes.set_yticks(range(len(rows)), names, size=size, **style.as_typed("".join(names)))
     values = axes.secondary_yaxis("right")
-    stacked: dict[str, Any] = {"form": _STACKED} if len(rows) <= _MOST_DELAYS / 2 else {}
+    stacked: dict[str, Any] = {"form": style.STACKED} if len(rows) <= _MOST_DELAYS / 2 else {}
     quoted = [spell(interval(lag.days), **stacked) for _, lag in rows]
     values.set_yticks(range(len(rows)), quoted, size=size)
     values.tick_params(length=0)

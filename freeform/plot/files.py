@@ -15,6 +15,7 @@ from freeform import plot
 from freeform.ensemble import Ensemble
 from freeform.errors import InputError
 from freeform.formats.output import check_suffix, write_atomically
+from freeform.joint_ensemble import JointEnsemble
 from freeform.plot import style
 from freeform.schema import suggestion
 
@@ -24,11 +25,18 @@ _DPI = 200
 
 
 def save(
-    ensemble: Ensemble, path: str | os.PathLike[str], kind: str = "arrival", **choices: Any
+    ensemble: Ensemble | JointEnsemble,
+    path: str | os.PathLike[str],
+    kind: str | None = None,
+    **choices: Any,
 ) -> None:
     """Write a figure as PNG, PDF or SVG, by the suffix. `choices` go to the kind's function."""
     suffix = check_suffix(path, plot.SUFFIXES)
-    write_atomically(path, render(ensemble, kind, suffix[1:], **choices))
+    write_atomically(path, render(ensemble, kind or usual_kind(ensemble), suffix[1:], **choices))
+
+
+def usual_kind(ensemble: Ensemble | JointEnsemble) -> str:
+    return "h0" if isinstance(ensemble, JointEnsemble) else "arrival"
 
 
 def save_calibration(result: dict[str, Any], path: str | os.PathLike[str]) -> None:
@@ -41,15 +49,19 @@ def save_calibration(result: dict[str, Any], path: str | os.PathLike[str]) -> No
     write_atomically(path, _rendered(draw, "calibration", suffix[1:], _DPI))
 
 
-def render(ensemble: Ensemble, kind: str, format: str, dpi: int = _DPI, **choices: Any) -> bytes:
+def render(
+    ensemble: Ensemble | JointEnsemble, kind: str, format: str, dpi: int = _DPI, **choices: Any
+) -> bytes:
     if kind not in plot.KINDS:
         raise InputError(f"kind: {kind} is not known; {suggestion(kind, plot.KINDS)}")
+    if kind != "h0":
+        ensemble = ensemble.lens_named(None)
     draw = getattr(plot, kind)
     if unknown := sorted(choices.keys() - inspect.signature(draw).parameters.keys()):
         raise InputError(f"{unknown[0]}: does not apply to the {kind} figure")
     return _rendered(
         lambda figure: draw(ensemble, figure.add_subplot(**style.axes_options(kind)), **choices),
-        kind,
+        "joint" if isinstance(ensemble, JointEnsemble) else kind,
         format,
         dpi,
     )

@@ -7,14 +7,20 @@ from typing import Any, NamedTuple
 from freeform import plot
 from freeform.analysis.summary import summarize
 from freeform.ensemble import Ensemble
-from freeform.formats import html, tables
+from freeform.formats import html, joint_tables, tables
 from freeform.formats.output import check_suffix, check_writable, write_atomically
+from freeform.joint_ensemble import JointEnsemble
 from freeform.plot.files import render
 from freeform.sampling.sampler import ESS_SHARE, MAX_RHAT
 from freeform.version import __version__
 
 _DPI = 150
 _MOST_SOURCES_DRAWN = 4
+_MOST_LENSES_DRAWN = 9
+_JOINT_CAPTION = (
+    "H0",
+    "Each lens alone, and all together. A pull is a lens's distance from the others, in errors.",
+)
 _CAPTIONS = {
     "arrival": (
         "Arrival time",
@@ -43,32 +49,69 @@ class _Picture(NamedTuple):
     png: bytes
 
 
-def report(ensemble: Ensemble, path: str | os.PathLike[str]) -> None:
-    """Write an HTML page with the input, the numbers, the figures and the convergence checks."""
+def report(
+    ensemble: Ensemble | JointEnsemble, path: str | os.PathLike[str], lens: str | None = None
+) -> None:
+    """Write an HTML page with the input, the numbers, the figures and the convergence checks.
+
+    For a joint result, the page is about the whole sample, or else about the `lens` that is named.
+    """
     check_suffix(path, plot.PAGE_SUFFIXES)
     check_writable(path)
+    if isinstance(ensemble, JointEnsemble) and lens is None:
+        parts = _joint_parts(ensemble)
+    else:
+        parts = _lens_parts(ensemble.lens_named(lens), ensemble)
+    write_atomically(path, html.fill("report.html", version=__version__, **parts).encode())
+
+
+def _lens_parts(ensemble: Ensemble, whole: Ensemble | JointEnsemble) -> dict[str, Any]:
     summary = summarize(ensemble)
     lens, *numbers = tables.summary_tables(summary)
     notes = tables.notes_on(summary)
     if len(ensemble.lens.sources) > _MOST_SOURCES_DRAWN:
         notes.append(f"Arrival times are drawn for the first {_MOST_SOURCES_DRAWN} sources only.")
-    page = html.fill(
-        "report.html",
-        name=ensemble.lens.name,
-        converged=ensemble.converged,
-        headline=[tables.overview(ensemble, summary), lens],
-        notes=notes,
-        pictures=list(_pictures(ensemble, summary)),
-        numbers=numbers,
-        checks=[_checks(ensemble)],
-        traces=[_picture(ensemble, "chains")],
-        given=tables.input_tables(ensemble),
-        version=__version__,
+    return {
+        "name": ensemble.lens.name,
+        "converged": ensemble.converged,
+        "headline": [tables.overview(ensemble, summary), lens],
+        "notes": notes,
+        "pictures": list(_pictures(ensemble, summary, whole)),
+        "numbers": numbers,
+        "checks": [_checks(ensemble)],
+        "traces": [_picture(ensemble, "chains")],
+        "given": tables.input_tables(ensemble),
+    }
+
+
+def _joint_parts(joint: JointEnsemble) -> dict[str, Any]:
+    summary = joint.summary()
+    overview, each = joint_tables.headline(joint, summary)
+    notes, pictures = tables.notes_on(summary), [_picture(joint, "h0")]
+    by_pull = sorted(range(len(joint.members)), key=lambda at: -abs(joint.members[at].pull or 0))
+    for at in sorted(by_pull[:_MOST_LENSES_DRAWN]):
+        png = render(joint.fetch(at), "arrival", "png", _DPI)
+        pictures.append(_Picture(joint.names[at], "The mean model's arrival time.", png))
+    drawn = f"Arrival times are drawn for the {_MOST_LENSES_DRAWN} lenses that pull most. "
+    notes.append(
+        drawn * (len(by_pull) > _MOST_LENSES_DRAWN) + "For all of one lens, add --lens NAME."
     )
-    write_atomically(path, page.encode())
+    return {
+        "name": f"Joint H0 of {joint.name}",
+        "converged": joint.converged,
+        "headline": [overview],
+        "notes": notes,
+        "pictures": pictures,
+        "numbers": [each],
+        "checks": [_checks(joint)],
+        "traces": [],
+        "given": [joint_tables.settings(joint)],
+    }
 
 
-def _pictures(ensemble: Ensemble, summary: dict[str, Any]) -> Iterator[_Picture]:
+def _pictures(
+    ensemble: Ensemble, summary: dict[str, Any], whole: Ensemble | JointEnsemble
+) -> Iterator[_Picture]:
     for source in summary["sources"][:_MOST_SOURCES_DRAWN]:
         yield _picture(ensemble, "arrival", source=source["number"])
     applies = {
@@ -78,15 +121,16 @@ def _pictures(ensemble: Ensemble, summary: dict[str, Any]) -> Iterator[_Picture]
     }
     for kind in _CAPTIONS:
         if kind not in ("arrival", "chains") and applies.get(kind, True):
-            yield _picture(ensemble, kind)
+            yield _picture(whole if kind == "h0" else ensemble, kind)
 
 
-def _picture(ensemble: Ensemble, kind: str, **choices: Any) -> _Picture:
-    return _Picture(*_CAPTIONS[kind], render(ensemble, kind, "png", _DPI, **choices))
+def _picture(ensemble: Ensemble | JointEnsemble, kind: str, **choices: Any) -> _Picture:
+    caption = _JOINT_CAPTION if isinstance(ensemble, JointEnsemble) else _CAPTIONS[kind]
+    return _Picture(*caption, render(ensemble, kind, "png", _DPI, **choices))
 
 
-def _checks(ensemble: Ensemble) -> tables.Table:
-    chains, draws = ensemble.posterior["kappa"].shape[:2]
+def _checks(ensemble: Ensemble | JointEnsemble) -> tables.Table:
+    chains, draws = next(iter(ensemble.posterior.values())).shape[:2]
     rows = [
         ("Verdict", "converged" if ensemble.converged else "NOT CONVERGED"),
         ("Chains", f"{chains}, with {draws} draws each"),

@@ -6,11 +6,13 @@ import textwrap
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
 
+from freeform.arrays import Floats
 from freeform.ensemble import Choice, Ensemble
 from freeform.formats.tables import choice_label
 
@@ -20,6 +22,7 @@ PURPLE, GREY = "#CC79A7", "0.4"
 
 SQUARE, WIDE, TWO_PANELS = (5.6, 5.4), (5.6, 4.4), (11, 4.9)
 H0_LABEL = r"$H_0$ (km s$^{-1}$ Mpc$^{-1}$)"
+STACKED = "${}^{{+{}}}_{{-{}}}$"
 _TITLE_WIDTH = 52
 _INCHES_PER_POINT = 0.37
 _LONGEST_LABEL = 14
@@ -77,15 +80,31 @@ def room(ax: Axes) -> float:
     return min(1, ax.bbox.width / ax.figure.dpi / mpl.rcParams["font.size"] / _INCHES_PER_POINT)
 
 
-def shortened(name: str) -> str:
-    return name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…"
+def shortened(name: str, longest: int = _LONGEST_LABEL) -> str:
+    return name if len(name) <= longest else name[: longest - 1] + "…"
+
+
+def gaussian_fit(values: Floats) -> tuple[Floats, Floats, str]:
+    """Points on its density, and its label."""
+    mean, scatter, steps = values.mean(), values.std(), np.linspace(-4, 4, 200)
+    density = np.exp(-(steps**2) / 2) / (scatter * np.sqrt(2 * np.pi))
+    return mean + scatter * steps, density, f"Gaussian {mean:.1f} ± {scatter:.1f}"
 
 
 def set_title(ax: Axes, ensemble: Ensemble, model: Choice, detail: str = "") -> None:
-    parts = [choice_label(model, len(ensemble)), detail, "filtered" * bool(ensemble.filters)]
+    parts = [
+        choice_label(model, len(ensemble)),
+        detail,
+        "joint" * bool(ensemble.joined),
+        "filtered" * bool(ensemble.filters),
+    ]
     title = f"{ensemble.lens.name}: {', '.join(filter(None, parts))}"
+    put_title(ax, title, ensemble.converged)
+
+
+def put_title(ax: Axes, title: str, converged: bool) -> None:
     lines = textwrap.wrap(title, 1 + int(_TITLE_WIDTH * room(ax)), break_on_hyphens=False)
-    text = "\n".join([*lines, *["NOT CONVERGED"] * (not ensemble.converged)])
+    text = "\n".join([*lines, *["NOT CONVERGED"] * (not converged)])
     ax.set_title(text, fontsize="medium", **as_typed(text))
 
 
