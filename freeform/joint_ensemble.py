@@ -26,14 +26,14 @@ class Member(NamedTuple):
     """One lens's part in the result. With no other lens, `pull` and `H0_without` are None."""
 
     name: str
-    H0_alone: tuple[float, ...]
+    H0_alone: list[float]
     """At ALONE_SHARES of its own distribution."""
     pull: float | None
     H0_without: Interval | None
     ess_min: float
     rhat_max: float
     converged: bool
-    shapes: Mapping[str, tuple[int, ...]]
+    shapes: Mapping[str, list[int]]
     """Of each quantity of one model."""
 
 

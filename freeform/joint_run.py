@@ -1,6 +1,7 @@
 """The stages of a joint run. Each takes what is saved, and hands the rest to the workers."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from freeform.arrays import Floats, Integers, select
 from freeform.ensemble import Ensemble
 from freeform.errors import ExplainedError, FreeformError, InputError
-from freeform.formats.saved_work import SavedWork, key_of
+from freeform.formats.saved_work import Outline, SavedWork, key_of
 from freeform.inference import tasks
 from freeform.inference.ladder import open_range
 from freeform.inference.pooling import Pool, SharedDraws, Without, alone_percentiles
@@ -26,7 +27,24 @@ _MOST_RUNGS = 12
 """On one side; that is about 20 deviations."""
 _FEWEST_TO_REWEIGHT = 20
 """With fewer lenses, drawing every model anew takes only seconds."""
-_LEAST_DISTINCT = 0.85
+_LEAST_DISTINCT = 0.6
+
+
+@dataclasses.dataclass(frozen=True)
+class _Draws:
+    """The models are `made` at these draws, and the result takes the `picks` among them."""
+
+    made: SharedDraws
+    picks: Integers
+    reweighted_from: int = 0
+
+    @functools.cached_property
+    def key(self) -> str:
+        return key_of([part.tolist() for part in self.made])
+
+    @property
+    def distinct_share(self) -> float:
+        return np.unique(self.picks).size / self.picks.size
 
 
 class JointRun:
@@ -48,48 +66,47 @@ class JointRun:
     def finish(self) -> JointEnsemble:
         with one_blas_thread():
             pool, withouts = self._pool()
-            draws, picks, reweighted_from = self._draws(pool)
-            keys, checks = self._models(draws)
-        shared, entries, saved = self._shared, self._entries, self._saved
+            draws = self._draws(pool)
+            outlines = self._outlines(draws)
         places = np.argsort(self._order).tolist()
-        distinct = np.unique(picks).size / picks.size
-
-        def member(at: int) -> Member:
-            ess, rhat, converged, shapes = checks[at]
-            survey, without = self._surveys[at], withouts[at] if withouts else None
-            return Member(
-                entries[at].lens.name,
-                tuple(alone_percentiles(survey.likelihood, shared, ALONE_SHARES).tolist()),
-                without and without.pull,
-                without and without.H0,
-                ess * distinct,
-                rhat,
-                converged and all(rung.converged for rung in survey.rungs),
-                shapes,
-            )
-
-        members = tuple(map(member, places))
+        share = draws.distinct_share
+        members = tuple(self._member(at, outlines[at], withouts.get(at), share) for at in places)
 
         def fetch(place: int) -> Ensemble:
-            at, own = places[place], members[place]
-            if (drawn := saved.models(keys[at])) is None:
-                raise InputError(f"cache: the models of {own.name} are gone; run it again")
-            return dataclasses.replace(
-                drawn,
-                posterior={
-                    key: _by_chain(drawn[key][picks], shared) if reweighted_from else values
-                    for key, values in drawn.posterior.items()
-                },
-                ess_min=own.ess_min,
-                converged=own.converged,
-                defaulted=entries[at].request.defaulted,
-                joined=len(entries),
-            )
+            return self._models(places[place], members[place], draws)
 
-        posterior = self._posterior(select(draws, picks))
-        return JointEnsemble(shared, posterior, members, fetch, reweighted_from)
+        posterior = self._posterior(select(draws.made, draws.picks))
+        return JointEnsemble(self._shared, posterior, members, fetch, draws.reweighted_from)
 
-    def _pool(self) -> tuple[Pool, list[Without]]:
+    def _member(self, at: int, outline: Outline, without: Without | None, share: float) -> Member:
+        survey = self._surveys[at]
+        return Member(
+            self._lenses[at].name,
+            alone_percentiles(survey.likelihood, self._shared, ALONE_SHARES).tolist(),
+            without and without.pull,
+            without and without.H0,
+            outline.ess_min * share,
+            outline.rhat_max,
+            outline.converged and all(rung.converged for rung in survey.rungs),
+            outline.shapes,
+        )
+
+    def _models(self, at: int, member: Member, draws: _Draws) -> Ensemble:
+        """One lens's part of the result. If its saved models are gone, they are drawn again."""
+        made = self._saved.models(key_of(self._keys[at], draws.key)) or tasks.models_at(
+            self._lenses[at], self._shared, self._surveys[at], draws.made
+        )
+        picks = draws.picks if draws.reweighted_from else slice(None)
+        return dataclasses.replace(
+            made,
+            posterior={key: _by_chain(made[key][picks], self._shared) for key in made.posterior},
+            ess_min=member.ess_min,
+            converged=member.converged,
+            defaulted=self._entries[at].request.defaulted,
+            joined=len(self._entries),
+        )
+
+    def _pool(self) -> tuple[Pool, dict[int, Without]]:
         """Lengthen the ladders until each reaches the joint H0, with any one lens left out, too."""
         self._survey(dict.fromkeys(range(len(self._lenses)), (0, 0)))
         pool = Pool(
@@ -103,7 +120,7 @@ class JointRun:
                 ends = np.log([(without.H0["low"], without.H0["high"]) for without in withouts])
                 longer = self._longer(pool, _of_the_others(ends), is_needed=False)
             if not longer:
-                return pool, withouts
+                return pool, dict(enumerate(withouts))
             self._survey(longer)
             pool.replace({at: self._surveys[at].likelihood for at in longer})
 
@@ -114,18 +131,19 @@ class JointRun:
         reaches = np.array([likelihood.reach for likelihood in pool.likelihoods])
         shifts = np.percentile(pool.shifts, [25, 75], axis=1).T
         is_short = (log_H0 + shifts - reaches) * (-1, 1) > 0
-        longer, stuck = {}, []
+        longer = {}
         for at in np.flatnonzero(is_short.any(axis=1)).tolist():
             extent = np.add(self._surveys[at].extent, is_short[at]).tolist()
             if max(extent) <= _MOST_RUNGS:
                 longer[at] = tuple(extent)
             elif is_needed:
-                stuck.append(at)
-        if stuck:
-            raise ExplainedError(advice=self._too_far(stuck))
+                raise ExplainedError(advice=self._too_far())
         return longer
 
-    def _too_far(self, stuck: list[int]) -> str:
+    def _too_far(self) -> str:
+        stuck = [
+            at for at, own in sorted(self._surveys.items()) if 2 * max(own.extent) >= _MOST_RUNGS
+        ]
         wide = dataclasses.replace(self._shared, H0=open_range(self._shared))
         alone = [alone_percentiles(self._surveys[at].likelihood, wide, [0.5])[0] for at in stuck]
         own = [
@@ -134,8 +152,8 @@ class JointRun:
         ]
         low, high = self._shared.H0
         return (
-            f"no H0 from {low:g} to {high:g} fits all the lenses. These would have to move by over "
-            f"20 times their errors: {listed(own)}. Check their delays and redshifts."
+            f"no H0 from {low:g} to {high:g} fits all the lenses. These would have to move by 10 "
+            f"times their errors or more: {listed(own)}. Check their delays and redshifts."
         )
 
     def _survey(self, extents: dict[int, tuple[int, int]]) -> None:
@@ -159,48 +177,35 @@ class JointRun:
         )
         self._work(tasks.survey, missing, keep, doing)
 
-    def _draws(self, pool: Pool) -> tuple[SharedDraws, Integers, int]:
-        """The draws to make models at, which to use, and the size of any run that made them.
-
-        A lens more changes the posterior little, so a saved run's draws can be resampled.
-        """
+    def _draws(self, pool: Pool) -> _Draws:
+        """A lens more changes the posterior little, so a saved run's draws can be resampled."""
+        own = set(self._keys)
         earlier = [
             run
             for run in self._saved.earlier_draws(self._run)
-            if len(run[0]) >= _FEWEST_TO_REWEIGHT and set(run[0]) <= set(self._keys)
+            if len(run[0]) >= _FEWEST_TO_REWEIGHT and own.issuperset(run[0])
         ]
         if earlier:
-            keys, draws, density = max(earlier, key=lambda run: len(run[0]))
-            picks = _resampled(draws.H0, pool.log_density(draws) - density)
-            if (
-                len(keys) < len(self._keys)
-                and np.unique(picks).size >= _LEAST_DISTINCT * picks.size
-            ):
-                return draws, picks, len(keys)
-        draws = pool.draw(np.random.default_rng(self._shared.seed))
-        self._saved.keep_draws(self._run, self._keys, draws, pool.log_density(draws))
-        return draws, np.arange(draws.H0.size), 0
+            keys, made, density = max(earlier, key=lambda run: len(run[0]))
+            draws = _Draws(made, _resampled(made.H0, pool.log_density(made) - density), len(keys))
+            if len(keys) < len(own) and draws.distinct_share >= _LEAST_DISTINCT:
+                return draws
+        made = pool.draw(np.random.default_rng(self._shared.seed))
+        self._saved.keep_draws(self._run, self._keys, made, pool.log_density(made))
+        return _Draws(made, np.arange(made.H0.size))
 
-    def _models(self, draws: SharedDraws) -> tuple[list[str], dict[int, tuple[Any, ...]]]:
-        """Where each lens's models are saved, and their checks and shapes."""
-        drawn = key_of([part.tolist() for part in draws])
-        keys, checks, missing = [key_of(key, drawn) for key in self._keys], {}, {}
-
-        def note(at: int, ensemble: Ensemble) -> None:
-            shapes = {key: values.shape[2:] for key, values in ensemble.posterior.items()}
-            checks[at] = ensemble.ess_min, ensemble.rhat_max, ensemble.converged, shapes
+    def _outlines(self, draws: _Draws) -> dict[int, Outline]:
+        """Draw and save the models that are missing."""
+        keys = [key_of(key, draws.key) for key in self._keys]
+        outlines = {at: found for at, key in enumerate(keys) if (found := self._saved.outline(key))}
 
         def keep(at: int, ensemble: Ensemble) -> None:
             self._saved.keep_models(keys[at], ensemble)
-            note(at, ensemble)
+            outlines[at] = Outline.of(ensemble)
 
-        for at, key in enumerate(keys):
-            if (found := self._saved.models(key)) is not None:
-                note(at, found)
-            else:
-                missing[at] = self._surveys[at], draws
+        missing = {at: (own, draws.made) for at, own in self._surveys.items() if at not in outlines}
         self._work(tasks.models_at, missing, keep, "Joint models")
-        return keys, checks
+        return outlines
 
     def _work(
         self,

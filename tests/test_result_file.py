@@ -64,6 +64,13 @@ def test_format_1_opens_whole():
     assert oracle.lens_equation_error(old) < 1e-9
 
 
+def test_a_smooth_file_of_format_2_opens():
+    old = freeform.load(DATA / "format2.nc")
+    assert (old.lens.model.prior, len(old), old["multipole"].shape[-1]) == ("smooth", 4, 44)
+    delay = freeform.summarize(old, 3)["sources"][0]["delays"][0]
+    assert delay["days"]["median"] == pytest.approx(old.delays[3, 0])
+
+
 def test_files_that_are_not_results(saved, tmp_path):
     (tmp_path / "cut.nc").write_bytes(saved.read_bytes()[:5000])
     xarray.Dataset({"x": np.arange(3)}).to_netcdf(tmp_path / "other.nc", engine="h5netcdf")

@@ -6,9 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
-from freeform.arrays import Complexes, Floats, Sparse
+from freeform.arrays import Complexes, Floats, Sparse, scale_rows
 from freeform.cosmology import Distances
 from freeform.ensemble import Choice, Ensemble
 from freeform.errors import InputError
@@ -119,8 +118,15 @@ def _deflector(ensemble: Ensemble, strength: Floats | float) -> Deflector:
         parts = [Multipoles.of(ensemble.modes, ensemble["slope"], ensemble["multipole"])]
         singularities = np.append(singularities, 0)
     parts += [(Shear(), ensemble.shear), *ensemble.perturbing_parts()]
-    by_model = sparse.diags_array(np.full(len(ensemble), strength), format="csr")
-    return Deflector([(part, by_model @ values) for part, values in parts], singularities)
+    by_model = np.full(len(ensemble), strength)
+    scaled = [
+        (
+            part,
+            own * by_model[:, None] if isinstance(own, np.ndarray) else scale_rows(own, by_model),
+        )
+        for part, own in parts
+    ]
+    return Deflector(scaled, singularities)
 
 
 def _point(name: str, given: ArrayLike) -> complex:

@@ -6,8 +6,9 @@ A group for each lens would take far longer to write, and to open, than to fill.
 import json
 import math
 import os
+import weakref
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, BinaryIO
 
 import h5netcdf
 import h5py
@@ -99,8 +100,8 @@ def _lay_out(file: Any, joint: JointEnsemble, starts: dict[str, list[int]]) -> N
         constant.create_variable(f"tile_{part}", ("kappa_column",), float).attrs["units"] = "arcsec"
 
 
-def read(file: Any, run: Mapping[str, Any], path: str) -> JointEnsemble:
-    """`file` is an h5py file. It stays open, so a later file of the same name changes nothing."""
+def read(file: Any, run: Mapping[str, Any], stream: BinaryIO, path: str) -> JointEnsemble:
+    """From an h5py file, its attributes, and the stream under it."""
     shared = build(Shared, json.loads(run["joint_settings"]), lambda _: f"{path}: ")
     posterior = {
         name: file["posterior"][name][...] for name in _SHARED if name in file["posterior"]
@@ -110,14 +111,16 @@ def read(file: Any, run: Mapping[str, Any], path: str) -> JointEnsemble:
     if not members or not all(np.isfinite(part).all() for part in posterior.values()):
         raise ValueError("it has no lenses, or draws that are not numbers")
 
+    # The file stays open, so a later one of the same name changes nothing.
+    kept = os.fdopen(os.dup(stream.fileno()), "rb", buffering=0)
+
     def fetch(at: int) -> Ensemble:
-        with result.reading(path):
-            models = {
-                name: np.moveaxis(file["models"][name][slice(*starts[name][at : at + 2])], 0, -1)
-                .reshape(*draws, *shape)
-                .copy()
-                for name, shape in members[at].shapes.items()
-            }
+        with result.reading(path), h5py.File(kept, "r") as file:
+            models = {}
+            for name, shape in members[at].shapes.items():
+                columns = file["models"][name][slice(*starts[name][at : at + 2])]
+                models[name] = np.moveaxis(columns, 0, -1).reshape(*draws, *shape).copy()
             return ensemble_of(json.loads(file["lenses/record"][at]), models, path)
 
+    weakref.finalize(fetch, kept.close)
     return JointEnsemble(shared, posterior, members, fetch, int(run["reweighted_from"]))

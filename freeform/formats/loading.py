@@ -13,17 +13,18 @@ from freeform.joint_ensemble import JointEnsemble
 def load(path: str | os.PathLike[str]) -> Ensemble | JointEnsemble:
     """Read a result file. One that is missing, damaged or foreign raises InputError."""
     try:
-        open(path, "rb").close()
+        with (
+            open(path, "rb") as stream,
+            result.reading(str(path)),
+            h5py.File(stream, "r") as file,
+        ):
+            run = result.plain_attributes(file)
+            if run.get("inference_library") != "freeform":
+                raise InputError(f"{path}: is a netCDF file, but not a freeform result")
+            if (version := run["format_version"]) > result.FORMAT_VERSION:
+                raise InputError(f"{path}: has format {version}; upgrade freeform to read it")
+            if "joint_settings" in run:
+                return joint_result.read(file, run, stream, str(path))
+            return result.read(file, run, str(path))
     except OSError as error:
         raise InputError(f"{path}: cannot read the file: {error.strerror}") from None
-    with result.reading(str(path)):
-        file = h5py.File(path, "r", locking=False)
-        run = result.plain_attributes(file)
-        if run.get("inference_library") != "freeform":
-            raise InputError(f"{path}: is a netCDF file, but not a freeform result")
-        if (version := run["format_version"]) > result.FORMAT_VERSION:
-            raise InputError(f"{path}: has format {version}; upgrade freeform to read it")
-        if "joint_settings" in run:
-            return joint_result.read(file, run, str(path))
-        with file:
-            return result.read(file, run, str(path))

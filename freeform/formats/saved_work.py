@@ -1,6 +1,7 @@
 """A joint run's finished jobs, each in a file named by a digest of all that it depends on."""
 
 import hashlib
+import io
 import json
 import os
 import secrets
@@ -10,7 +11,7 @@ import weakref
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -34,6 +35,20 @@ def key_of(*content: Any) -> str:
     """Of plain data, and of the code and libraries that work on it."""
     code = fingerprint(), np.__version__, scipy.__version__, numba.__version__
     return hashlib.sha256(json.dumps([code, content]).encode()).hexdigest()[:24]
+
+
+class Outline(NamedTuple):
+    """An ensemble's checks, and the shape of each quantity of one model."""
+
+    ess_min: float
+    rhat_max: float
+    converged: bool
+    shapes: dict[str, list[int]]
+
+    @classmethod
+    def of(cls, ensemble: Ensemble) -> "Outline":
+        shapes = {key: list(values.shape[2:]) for key, values in ensemble.posterior.items()}
+        return cls(ensemble.ess_min, ensemble.rhat_max, ensemble.converged, shapes)
 
 
 class SavedWork:
@@ -93,17 +108,28 @@ class SavedWork:
 
     def models(self, key: str) -> Ensemble | None:
         found = self._read(f"models-{key}")
-        return found and ensemble_of(*found, str(self._folder))
+        return found and ensemble_of(found[0][0], found[1], str(self._folder))
+
+    def outline(self, key: str) -> Outline | None:
+        """Of saved models, without the time that it takes to read them."""
+        found = self._read(f"models-{key}", with_arrays=False)
+        return found and Outline._make(found[0][1])
 
     def keep_models(self, key: str, ensemble: Ensemble) -> None:
-        self._write(f"models-{key}", record_of(ensemble), ensemble.posterior)
+        self._write(
+            f"models-{key}", (record_of(ensemble), Outline.of(ensemble)), ensemble.posterior
+        )
 
-    def _read(self, name: str) -> tuple[Any, dict[str, Any]] | None:
+    def _read(self, name: str, with_arrays: bool = True) -> tuple[Any, dict[str, Any]] | None:
         try:
-            with open(self._folder / f"{name}.npz", "rb") as stream, np.load(stream) as file:
-                arrays = dict(file)
+            with zipfile.ZipFile(self._folder / f"{name}.npz") as file:
+                # Reading a member whole checks its checksum before anything parses it.
+                arrays = {
+                    member.removesuffix(".npy"): np.load(io.BytesIO(file.read(member)))
+                    for member in (file.namelist() if with_arrays else ["facts.npy"])
+                }
             return json.loads(arrays.pop("facts").tobytes()), arrays
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile):
             return None
 
     def _write(self, name: str, facts: Any, arrays: _Arrays) -> None:

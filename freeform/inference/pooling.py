@@ -20,10 +20,10 @@ from freeform.intervals import Interval, interval
 from freeform.lens import Lens
 from freeform.settings import Shared
 
-_NODES, _FINER = 64, 4
+_NODES, _FINER = 80, 4
 _FINE_STEEPNESS = 25
 _OM_CELLS = 12
-_FULLEST_CELL = 0.15
+_FULLEST_CELL = 0.12
 _MOST_REFINEMENTS = 8
 _GOLDEN = (5**0.5 - 1) / 2
 _POINTS = 1000
@@ -135,7 +135,7 @@ class Pool:
                 H0 = interval(np.exp(marginal.points()[0]))
                 assert H0 is not None
                 found.append(Without(H0, self._pull(index, others)))
-            if fullest.max() <= 2 * _FULLEST_CELL:
+            if fullest.max() <= _FULLEST_CELL:
                 break
             self._refine(fullest)
         return found

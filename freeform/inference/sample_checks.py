@@ -54,8 +54,6 @@ def own_faults(lens: Lens, Om_is_free: bool) -> Iterator[str]:
     settings = lens.model
     if not lens.all_delays:
         yield "delays: there are none, so the lens says nothing of H0; leave it out"
-    if settings.H0_is_fixed:
-        yield f"H0: is fixed at {settings.H0[0]:g}, but a joint run measures it; give a range"
     if conflict := parity_conflict(lens):
         yield f"images: these conflict: {'; '.join(conflict)}"
     needs_Om = "depends on Om, so Om cannot be left free; fix Om, or leave this out"
@@ -66,6 +64,8 @@ def own_faults(lens: Lens, Om_is_free: bool) -> Iterator[str]:
 
 
 def mutual_faults(entries: Sequence[Entry]) -> Iterator[str]:
+    if fixed := [entry.label for entry in entries if entry.lens.model.H0_is_fixed]:
+        yield f"{listed(fixed)}: H0: is fixed, but a joint run measures it; give a range"
     yield from _disagreements(entries)
     yield from _repeats(entries)
 
