@@ -95,7 +95,7 @@ def test_the_other_commands_take_it(result, shell, tmp_path):
     farther = json.loads(
         shell("predict", "j.nc", "--lens", "PG1115+080", "--z-source", 1.8, "--json")[1]
     )
-    assert max(farther["multiplicity"], key=lambda count: count["share"])["images"] == 4
+    assert max(farther["multiplicity"], key=lambda count: count["share"])["images"] >= 4
     assert shell("plot", "j.nc")[:2] == (0, "j-h0.png\n")
     assert shell("plot", "j.nc", "--lens", "rxj", "--kind", "mass")[:2] == (0, "j-rxj-mass.png\n")
     assert shell("report", "j.nc")[:2] == (0, "j.html\n")

@@ -33,6 +33,7 @@ _USUAL_JUMP_SHARE = 0.9
 _IF_PRESSED = 120, 0.3
 """The steps in a move, and the share of them that are jumps, if nearly all jumps hit a wall."""
 _MAX_THINNING_IF_PRESSED = 8
+_WIDE_SPREAD = 0.25
 _FAR_INSIDE = 40.0
 _HARD = 0.7
 """A wall that stops this share of the jumps is worth clearing by design."""
@@ -220,7 +221,10 @@ class MixtureChain:
         layout, components = self._layout, draws[:, -1].astype(int)
         families, z = components // len(layout.sigmas), draws[:, self._maps.shape[1] : -1]
         logs = np.log(layout.divisors(families, z))
-        step = logs.mean(axis=0) + 2 * logs.std(axis=0) - np.log(layout.frozen)
+        spread = logs.std(axis=0)
+        # The wider their range, the farther its tail would overshoot.
+        top = logs.mean(axis=0) + 2 * spread * np.clip(spread / _WIDE_SPREAD, 1, 1.7)
+        step = top - np.log(layout.frozen)
         if np.all((step > -0.2) & (step < 0.1)):
             return False
         # A pilot that has hardly moved must not drag them far down.
