@@ -51,30 +51,33 @@ def simulated(profile: str, H0: float, seed: int, count: int = COUNT) -> list[Re
     return scored(mocks.lenses, [2 - 2 * mock.truth.kappa_E for mock in mocks.mocks], H0)
 
 
-def published(pattern: str, noisy: bool, errors: dict[str, float]) -> list[Result]:
+def observed(
+    entry: dict[str, Any], random: np.random.Generator, noisy: bool, **errors: Any
+) -> Lens:
     """Delays get noise of 1% or 0.25 day; positions, if asked, that of the default errors."""
+    shifts = random.normal(0, 0.003, (len(entry["images"]), 2)) + random.normal(0, 0.005, 2)
+    first, *later = images = [
+        Image(image["name"], image["x"] + dx, image["y"] + dy, image["parity"])
+        for image, (dx, dy) in zip(entry["images"], shifts * noisy, strict=True)
+    ]
+    sigmas = np.maximum(0.01 * np.array(entry["delays"]), 0.25)
+    days = random.normal(entry["delays"], sigmas)
+    delays = [
+        Delay(first.name, image.name, *rest)
+        for image, *rest in zip(later, days[1:], sigmas[1:], strict=True)
+    ]
+    given = {key: entry[key] for key in ("name", "z_lens", "z_source")}
+    return Lens(**given, images=images, delays=delays, **errors)
+
+
+def published(pattern: str, noisy: bool, errors: dict[str, float]) -> list[Result]:
     random, results = np.random.default_rng(1), []
     files = [
         json.loads(Path(path).read_text(encoding="utf-8")) for path in sorted(glob.glob(pattern))
     ]
     for H0 in sorted({file["H0"] for file in files}):
         entries = [e for file in files if file["H0"] == H0 for e in file["lenses"]] * NOISE_DRAWS
-        lenses = []
-        for entry in entries:
-            shifts = random.normal(0, 0.003, (len(entry["images"]), 2)) + random.normal(0, 0.005, 2)
-            images = [
-                Image(image["name"], image["x"] + dx, image["y"] + dy, image["parity"])
-                for image, (dx, dy) in zip(entry["images"], shifts * noisy, strict=True)
-            ]
-            sigmas = np.maximum(0.01 * np.array(entry["delays"]), 0.25)
-            days = random.normal(entry["delays"], sigmas)
-            delays = [
-                Delay(images[0].name, im.name, *rest)
-                for im, *rest in zip(images, days, sigmas, strict=True)
-                if im is not images[0]
-            ]
-            given = {key: entry[key] for key in ("name", "z_lens", "z_source")}
-            lenses.append(Lens(**given, images=images, delays=delays, **errors))
+        lenses = [observed(entry, random, noisy, **errors) for entry in entries]
         sheets = [(e["mass"]["gamma"] - 1) * (1 - e["kappa_ext"]) for e in entries]
         results += scored(lenses, sheets, H0)
     return results

@@ -1,23 +1,28 @@
 """How often the joint interval of 16 lenses holds the truth, over populations that differ.
 
-    python benchmarks/joint_coverage.py [SETS [SEED]]
+    python benchmarks/joint_coverage.py [rung1.json ...]
 
 Three sets in four are power laws, whose mean slope is even over the published values and their
 errors. The rest are stars in a halo. Each set has its own H0, and quads and doubles in turn.
+Each file is a set of other people's mocks, as `calibration.py` takes them.
 """
 
+import json
 import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
+from calibration import observed
 from loky import get_reusable_executor
 
 import freeform
+from freeform.intervals import spell
 from freeform.simulate import galaxies
 from freeform.simulate.mocks import make_mock
 from freeform.simulate.recipe import PROFILES, Profile, Recipe
 
-LENSES = 16
+LENSES, SEEDS = 16, range(1000, 1200)
 MEAN_SLOPE, SLOPE_SCATTER, H0 = (0.93, 1.13), (0.10, 0.16), (55, 90)
 KINDS = ("power-law", "power-law", "power-law", "stars-halo")
 
@@ -50,8 +55,21 @@ def row(name: str, truth: np.ndarray, low: np.ndarray, median: np.ndarray, high:
     )
 
 
-def main(sets: int = 200, seed: int = 1000) -> None:
-    found = np.array(list(get_reusable_executor().map(trial, range(seed, seed + sets)))).T
+def published(path: str) -> None:
+    given = json.loads(Path(path).read_text(encoding="utf-8"))
+    sheet = np.mean([(e["mass"]["gamma"] - 1) * (1 - e["kappa_ext"]) for e in given["lenses"]])
+    print(f"\n{path}: true H0 {given['H0']}, mean slope times 1 - kappa_ext {sheet:.3f}")
+    for noisy, seed in [(False, 1), *((True, seed) for seed in range(1, 6))]:
+        random = np.random.default_rng(seed)
+        lenses = [observed(entry, random, noisy) for entry in given["lenses"]]
+        summary = freeform.joint(lenses, seed=1).summary()
+        found = (spell(summary[key], 1) for key in ("H0", "H0_statistical"))
+        positions = f"noise draw {seed}" if noisy else "positions as published"
+        print("{}: {}; statistical {}".format(positions, *found), *summary["notes"])
+
+
+def main(others: list[str]) -> None:
+    found = np.array(list(get_reusable_executor().map(trial, SEEDS))).T
     truth, mean, whole, statistical = found[0], found[1], found[2:5], found[5:8]
     laws = np.isfinite(mean)
     print("| Sets | Count | In 68% | chi^2 | Error | Widest side | Bias |\n" + "| --- " * 7 + "|")
@@ -67,7 +85,9 @@ def main(sets: int = 200, seed: int = 1000) -> None:
     print(
         f"\nSets with a lens in tension: {found[8].sum():.0f}. Not converged: {found[9].sum():.0f}."
     )
+    for path in others:
+        published(path)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(sys.argv[1:])

@@ -3,8 +3,12 @@
 import contextlib
 import importlib
 import itertools
+import logging
+import os
 import signal
+import textwrap
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from typing import Any, TypeVar
@@ -24,7 +28,7 @@ _SECONDS_TO_CONNECT = 10
 
 
 class Workers(contextlib.ExitStack):
-    """`threads` is how many local cores to use. `scheduler` is a Dask address, file or client."""
+    """`threads` is how many local cores to use. `scheduler` is a Dask address or client."""
 
     def __init__(
         self, threads: int | None = None, scheduler: Any = None, progress: bool = False
@@ -65,11 +69,11 @@ class Workers(contextlib.ExitStack):
                 yield running.pop(done), _result(done)
 
     def _processes(self, count: int, module: str) -> futures.Executor:
-        pool = loky.ProcessPoolExecutor(
-            count, initializer=_prepare, initargs=(module,), env={"OPENBLAS_NUM_THREADS": "1"}
-        )
+        start = {"initializer": _prepare, "initargs": (module, os.getpid())}
+        pool = loky.ProcessPoolExecutor(count, env={"OPENBLAS_NUM_THREADS": "1"}, **start)
         self.callback(pool.shutdown, kill_workers=True)
-        pool.submit(int)
+        with _ignoring_interrupts():
+            pool.submit(int)
         return pool
 
     def _cluster(self, scheduler: Any) -> futures.Executor:
@@ -79,6 +83,10 @@ class Workers(contextlib.ExitStack):
             advice = "pip install 'freeform-lens[cluster]'"
             raise InputError(f"scheduler: Dask is not installed; run {advice}") from None
         if not isinstance(scheduler, distributed.Client):
+            # Dask logs a traceback for a lost scheduler, which is reported here in words.
+            for log in map(logging.getLogger, ("distributed", "distributed.client")):
+                self.callback(log.setLevel, log.level)
+                log.setLevel(logging.CRITICAL)
             try:
                 client = distributed.Client(
                     scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False
@@ -87,14 +95,31 @@ class Workers(contextlib.ExitStack):
                 cause = f"no Dask scheduler answers at {scheduler} ({error})"
                 raise InputError(f"scheduler: {cause}") from None
             scheduler = self.enter_context(client)
+        if not scheduler.nthreads():
+            logging.getLogger("freeform").warning("Waiting for the cluster's first worker.")
         executor = scheduler.get_executor(pure=False)
         self.callback(executor.shutdown, wait=False)
         return executor
 
 
-def _prepare(module: str) -> None:
-    # Ctrl-C reaches every process, but only the parent should answer it.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+@contextlib.contextmanager
+def _ignoring_interrupts() -> Iterator[None]:
+    """Ctrl-C reaches every process, but only the parent should answer; children inherit this."""
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(
+                signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN)
+            )
+        yield
+
+
+def _prepare(module: str, parent: int) -> None:
+    def end_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
     # tqdm's own lock is a semaphore, which a stopped process would leak.
     tqdm.set_lock(threading.RLock())
     importlib.import_module(module)
@@ -118,7 +143,11 @@ def _elsewhere(code: str, job: Callable[..., Any], *arguments: Any) -> Any:
 def _result(done: futures.Future[Any]) -> Any:
     try:
         return done.result()
-    except (futures.BrokenExecutor, futures.CancelledError):
+    except FreeformError:
+        raise
+    except Exception as error:
+        cause = textwrap.shorten(repr(error), 200)
         raise InputError(
-            "a worker or the scheduler was lost, perhaps for lack of memory; run the command again"
-        ) from None
+            f"a worker or its scheduler failed ({cause}). Check that each has freeform and enough "
+            "memory, and run this again."
+        ) from error

@@ -21,6 +21,22 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
     assert len(names["ensemble"]) == 1000
 
 
+def test_the_joint_page_runs_and_has_every_key(tmp_path, monkeypatch):
+    shutil.copytree(EXAMPLES, tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    names, page = {}, (ROOT / "docs" / "joint.md").read_text(encoding="utf-8")
+    exec(blocks("joint.md", "python")[0], names)
+    summary = names["joint"].summary()
+    assert summary["converged"]
+    assert [key for key in [*summary, *summary["lenses"][0]] if f"`{key}`" not in page] == []
+
+
+def test_the_published_inputs_give_the_published_H0():
+    """Denzel et al. 2021 found 71.8 +3.9 -3.3."""
+    H0 = freeform.joint(EXAMPLES / "denzel2021", seed=1).summary()["H0"]
+    assert H0 == pytest.approx({"median": 71.8, "low": 68.5, "high": 75.7}, abs=1.8)
+
+
 def test_the_lens_file_page_is_a_lens(tmp_path):
     (tmp_path / "lens.yaml").write_text(blocks("lens-file.md", "yaml")[0])
     assert freeform.model(freeform.read(tmp_path / "lens.yaml"), seed=1).converged
