@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -16,6 +17,8 @@ def run() -> None:
     gc.set_threshold(500_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # A batch system ends a job with this signal; exiting in order removes drafts and workers.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     outcome = main()
     gc.freeze()
     sys.exit(outcome)

@@ -20,7 +20,8 @@ def about(path: str) -> Iterator[None]:
     try:
         yield
     except FreeformError as error:
-        error.add_note(path)
+        if not str(error).startswith(f"{path}: "):
+            error.add_note(path)
         raise
 
 

@@ -1,18 +1,18 @@
 """A joint run, from the inputs to the result."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from freeform.ensemble import Ensemble
 from freeform.errors import InputError
 from freeform.formats import lens_yaml
 from freeform.formats.loading import load
 from freeform.formats.saved_work import SavedWork
-from freeform.inference import sample_checks
+from freeform.inference import membership
 from freeform.inference.defaults import request, resolve
-from freeform.inference.sample_checks import Entry
+from freeform.inference.membership import Entry
 from freeform.joint_ensemble import JointEnsemble
 from freeform.joint_run import JointRun
 from freeform.lens import Lens
@@ -22,6 +22,13 @@ from freeform.workers import Workers
 
 MAX_LENSES = 5000
 _Input: TypeAlias = Lens | Ensemble | JointEnsemble | str | os.PathLike[str]
+_ONE_INPUT = (Lens, Ensemble, JointEnsemble, str, os.PathLike)
+
+
+class _Given(NamedTuple):
+    label: str
+    lens: Lens
+    defaulted: tuple[str, ...]
 
 
 def joint(
@@ -41,68 +48,84 @@ def joint(
     work is kept in the folder `cache`, and reused. `scheduler` is a Dask address or client.
     Check the result's `converged`. Raises InputError or NoModelError.
     """
-    chosen = {"Om": Om, "mean_slope_sigma": mean_slope_sigma}
-    chosen = {key: value for key, value in chosen.items() if value is not None}
-    Settings().updated(**settings)
     faults: list[str] = []
     given, earlier = _gather(lenses, faults)
-    if earlier is not None:
-        chosen = {"Om": earlier.Om} | chosen
-        if earlier.prior == "smooth":
-            chosen.setdefault("mean_slope_sigma", earlier.mean_slope_sigma)
-    asked = build(Shared, chosen)
-    if "Om" in chosen:
+    chosen = _inherited(earlier, {"Om": Om, "mean_slope_sigma": mean_slope_sigma}, faults)
+    try:
+        Settings().updated(**settings)
+        asked = build(Shared, chosen)
+    except InputError as error:
+        raise InputError("\n".join([*faults, str(error)])) from None
+    if Om is not None:
         settings["Om"] = min(max(USUAL_OM, asked.Om[0]), asked.Om[1])
-    entries = list(_checked(given, settings, asked.Om_is_free, faults))
-    if entries and entries[0].lens.model.prior == "uniform" and mean_slope_sigma:
+    entries = _entries(given, settings, asked.Om_is_free, faults)
+    is_uniform = any(entry.lens.model.prior == "uniform" for entry in entries)
+    if is_uniform and mean_slope_sigma is not None and asked.mean_slope_sigma:
         faults.append("mean_slope_sigma: belongs to the smooth prior; leave it out")
-    if faults := [*faults, *sample_checks.mutual_faults(entries)]:
+    if faults := [*faults, *membership.mutual_faults(entries)]:
         raise InputError("\n".join(faults))
     if not entries:
         raise InputError("lenses: none is given")
 
     with Workers(threads, scheduler, progress) as workers:
         saved = SavedWork(cache)
-        shared = sample_checks.shared_settings(entries, saved.seed(), **chosen)
+        shared = membership.shared_settings(entries, saved.seed(), **chosen)
         return JointRun(entries, shared, saved, workers).finish()
 
 
 def _gather(
     lenses: Iterable[_Input] | _Input, faults: list[str]
-) -> tuple[list[tuple[str, Lens, tuple[str, ...]]], Shared | None]:
-    """Each lens with its label and its defaulted keys, and the settings of any joint result."""
+) -> tuple[list[_Given], dict[str, Shared]]:
+    """The lenses, and the settings of any joint results among the inputs."""
     inputs = _with_folders_opened([lenses] if isinstance(lenses, _ONE_INPUT) else lenses, faults)
     if len(inputs) > MAX_LENSES:
         raise InputError(f"lenses: the limit is {MAX_LENSES} (found {len(inputs)})")
-    gathered, earlier = [], None
+    gathered, earlier = [], {}
     for number, one in enumerate(inputs, 1):
-        path = os.fspath(one) if isinstance(one, str | os.PathLike) else None
+        is_path = isinstance(one, str | os.PathLike)
+        label = str(one) if is_path else f"lens {number}"
         try:
-            if path is not None:
-                one = load(path) if path.lower().endswith(".nc") else lens_yaml.read(path)
+            if is_path:
+                one = load(label) if label.lower().endswith(".nc") else lens_yaml.read(label)
             if isinstance(one, JointEnsemble):
-                earlier = one.shared
-                for part in map(one.fetch, range(len(one.members))):
-                    label = f"{path or 'the joint result'} ({part.lens.name})"
-                    gathered.append((label, part.lens, part.defaulted))
-            elif isinstance(one, Lens):
-                gathered.append((path or f"lens {number} ({one.name})", one, ()))
-            elif not isinstance(one, Ensemble):
-                raise InputError(
-                    f"lens {number}: must be a Lens or a file, not {type(one).__name__}"
-                )
-            elif one.priors:
-                raise InputError(
-                    f"{path or one.lens.name}: a joint run takes no priors of your own"
-                )
+                earlier[label] = one.shared
+                gathered += [_given(label, one[at], True) for at in range(len(one.names))]
             else:
-                gathered.append((path or one.lens.name, one.lens, one.defaulted))
+                gathered.append(_given(label, one, not is_path))
         except InputError as error:
             faults.append(str(error))
     return gathered, earlier
 
 
-_ONE_INPUT = (Lens, Ensemble, JointEnsemble, str, os.PathLike)
+def _given(label: str, one: Any, needs_name: bool) -> _Given:
+    lens, defaulted = (one.lens, one.defaulted) if isinstance(one, Ensemble) else (one, ())
+    if not isinstance(lens, Lens):
+        raise InputError(f"{label}: must be a Lens or a file, not {type(one).__name__}")
+    if isinstance(one, Ensemble) and one.priors:
+        raise InputError(f"{label}: a joint run takes no priors of your own")
+    if "gradient" in defaulted:  # As in its file, so that its saved work is found.
+        lens = lens.with_settings(gradient="auto")
+    return _Given(label + f" ({lens.name})" * needs_name, lens, defaulted)
+
+
+def _inherited(
+    earlier: dict[str, Shared], chosen: dict[str, Any], faults: list[str]
+) -> dict[str, Any]:
+    """What the caller leaves open is as in the joint results, which must agree."""
+    offered: dict[str, dict[str, Any]] = {
+        "Om": {label: shared.Om for label, shared in earlier.items()},
+        "mean_slope_sigma": {
+            label: shared.mean_slope_sigma
+            for label, shared in earlier.items()
+            if shared.prior == "smooth"
+        },
+    }
+    chosen = {key: value for key, value in chosen.items() if value is not None}
+    for key in sorted(offered.keys() - chosen.keys()):
+        faults += membership.disagreement(key, offered[key].items())
+        if offered[key]:
+            chosen[key] = next(iter(offered[key].values()))
+    return chosen
 
 
 def _with_folders_opened(inputs: Iterable[_Input], faults: list[str]) -> list[_Input]:
@@ -120,17 +143,16 @@ def _with_folders_opened(inputs: Iterable[_Input], faults: list[str]) -> list[_I
     return opened
 
 
-def _checked(
-    given: list[tuple[str, Lens, tuple[str, ...]]],
-    settings: dict[str, Any],
-    Om_is_free: bool,
-    faults: list[str],
-) -> Iterator[Entry]:
+def _entries(
+    given: list[_Given], settings: dict[str, Any], Om_is_free: bool, faults: list[str]
+) -> list[Entry]:
+    """A lens with faults of its own stays in, so that those it has with others are found too."""
+    entries = []
     for label, lens, defaulted in given:
         try:
-            asked = request(lens, settings, defaulted)
-            yield Entry(label, asked)
-            faults += [f"{label}: {f}" for f in sample_checks.own_faults(asked.lens, Om_is_free)]
-            resolve(asked.lens)
+            entries.append(entry := Entry(label, request(lens, settings, defaulted)))
+            faults += [f"{label}: {own}" for own in membership.own_faults(entry.lens, Om_is_free)]
+            resolve(entry.lens)
         except InputError as error:
             faults.append(f"{label}: {error}")
+    return entries

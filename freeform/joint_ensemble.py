@@ -55,8 +55,16 @@ class JointEnsemble:
     def __len__(self) -> int:
         return self.H0.size
 
-    def __getitem__(self, name: str) -> Ensemble:
-        return self.lens_named(name)
+    def __getitem__(self, lens: str | int) -> Ensemble:
+        """By its name, or by its place in `names`."""
+        return (
+            self.lens_named(lens)
+            if isinstance(lens, str)
+            else self.fetch(range(len(self.names))[lens])
+        )
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.names
 
     def __getattr__(self, name: str) -> NoReturn:
         raise AttributeError(
@@ -91,6 +99,10 @@ class JointEnsemble:
         return self.posterior["H0_statistical"].ravel()
 
     @property
+    def Om(self) -> Floats:
+        return np.resize(self.posterior.get("Om", self.shared.Om), len(self))
+
+    @property
     def ess_min(self) -> float:
         return min(member.ess_min for member in self.members)
 
@@ -122,7 +134,7 @@ class JointEnsemble:
             "H0": interval(self.H0),
             "H0_measured": True,
             "H0_statistical": interval(self.H0_statistical),
-            "Om": interval(posterior["Om"].ravel() if shared.Om_is_free else np.array(shared.Om)),
+            "Om": interval(self.Om),
             "Om_free": shared.Om_is_free,
             "mean_slope_sigma": shared.mean_slope_sigma,
             "amplitudes": None

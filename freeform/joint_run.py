@@ -12,9 +12,8 @@ from freeform.ensemble import Ensemble
 from freeform.errors import ExplainedError, FreeformError, InputError
 from freeform.formats.saved_work import Outline, SavedWork, key_of
 from freeform.inference import tasks
-from freeform.inference.ladder import open_range
+from freeform.inference.membership import Entry, settled
 from freeform.inference.pooling import Pool, SharedDraws, Without, alone_percentiles
-from freeform.inference.sample_checks import Entry, settled
 from freeform.inference.sharing import amplitude_sets
 from freeform.joint_ensemble import ALONE_SHARES, JointEnsemble, Member
 from freeform.names import listed
@@ -85,8 +84,11 @@ class JointRun:
             alone_percentiles(survey.likelihood, self._shared, ALONE_SHARES).tolist(),
             without and without.pull,
             without and without.H0,
-            outline.ess_min * share,
-            outline.rhat_max,
+            min(
+                outline.ess_min * share,
+                *(rung.ess_share * self._shared.draws for rung in survey.rungs),
+            ),
+            max(outline.rhat_max, *(rung.rhat_max for rung in survey.rungs)),
             outline.converged and all(rung.converged for rung in survey.rungs),
             outline.shapes,
         )
@@ -101,6 +103,7 @@ class JointRun:
             made,
             posterior={key: _by_chain(made[key][picks], self._shared) for key in made.posterior},
             ess_min=member.ess_min,
+            rhat_max=member.rhat_max,
             converged=member.converged,
             defaulted=self._entries[at].request.defaulted,
             joined=len(self._entries),
@@ -113,7 +116,7 @@ class JointRun:
             self._lenses, [s.likelihood for _, s in sorted(self._surveys.items())], self._shared
         )
         while True:
-            needed = np.percentile(pool.marginal.points()[0], [2.5, 97.5])
+            needed = pool.marginal.ends((0.025, 0.975))
             withouts = []
             if not (longer := self._longer(pool, needed)) and len(self._lenses) > 1:
                 withouts = pool.leave_each_out()
@@ -144,16 +147,17 @@ class JointRun:
         stuck = [
             at for at, own in sorted(self._surveys.items()) if 2 * max(own.extent) >= _MOST_RUNGS
         ]
-        wide = dataclasses.replace(self._shared, H0=open_range(self._shared))
-        alone = [alone_percentiles(self._surveys[at].likelihood, wide, [0.5])[0] for at in stuck]
+        alone = [
+            alone_percentiles(self._surveys[at].likelihood, self._shared, [0.5])[0] for at in stuck
+        ]
         own = [
             f"{self._entries[at].label} (alone {H0:.1f})"
             for at, H0 in zip(stuck, alone, strict=True)
         ]
         low, high = self._shared.H0
         return (
-            f"no H0 from {low:g} to {high:g} fits all the lenses. These would have to move by 10 "
-            f"times their errors or more: {listed(own)}. Check their delays and redshifts."
+            f"no H0 from {low:g} to {high:g} fits all the lenses. These would have to move far "
+            f"beyond their errors: {listed(own)}. Check their delays and redshifts."
         )
 
     def _survey(self, extents: dict[int, tuple[int, int]]) -> None:
@@ -234,7 +238,7 @@ class JointRun:
         if shared.Om_is_free:
             flat["Om"] = draws.Om
         if shared.prior == "smooth":
-            flat["mean_slope_factor"] = np.exp(draws.steepness)
+            flat["mean_slope_factor"] = np.exp(draws.steepening)
             flat["amplitude"] = amplitude_sets(self._lenses[0].model)[draws.sets]
         return {key: _by_chain(values, shared) for key, values in flat.items()}
 

@@ -189,6 +189,11 @@ class Settings(Record):
         return self.H0[0] == self.H0[1]
 
     @property
+    def H0_is_open(self) -> bool:
+        """A narrower range may be meant to cut deep; this one is not."""
+        return self.H0[0] <= WIDE_H0[0] and self.H0[1] >= WIDE_H0[1]
+
+    @property
     def usual_chains(self) -> int:
         """If the chains divide the models evenly, the user gets just the number asked for."""
         return self.chains or next((n for n in (4, 5, 6, 7, 8, 3, 2) if self.models % n == 0), 4)
@@ -223,6 +228,11 @@ class Shared(Record):
     models: int = 1000
     chains: int = 4
     seed: int = 0
+
+    @property
+    def draws(self) -> int:
+        """The models, rounded up so that the chains share them evenly."""
+        return self.chains * -(-self.models // self.chains)
 
     @property
     def Om_is_free(self) -> bool:

@@ -204,3 +204,11 @@ def test_every_lens_without_a_model_is_named(lens_file, shell):
     assert status == 3
     assert "lens.yaml: no model fits" in err
     assert "back.yaml: no model fits" in err
+
+
+def test_a_result_brings_its_cosmology_and_imposes_it_on_none(result, shell):
+    lens_yaml.write(freeform.read(EXAMPLES / "b1608.yaml").with_settings(Om=0.9), "dense.yaml")
+    assert "0.9 in dense.yaml" in shell("joint", result, "dense.yaml")[2]
+    status, _, err = shell("joint", result, DATA / "format3_joint.nc")
+    assert status == 2
+    assert "Om: must be the same for all lenses, but is [0.1, 0.4] in" in err

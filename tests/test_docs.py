@@ -34,7 +34,7 @@ def test_the_joint_page_runs_and_has_every_key(tmp_path, monkeypatch):
 def test_the_published_inputs_give_the_published_H0():
     """Denzel et al. 2021 found 71.8 +3.9 -3.3."""
     H0 = freeform.joint(EXAMPLES / "denzel2021", seed=1).summary()["H0"]
-    assert H0 == pytest.approx({"median": 71.8, "low": 68.5, "high": 75.7}, abs=1.8)
+    assert list(H0.values()) == pytest.approx([71.8, 68.5, 75.7], abs=1.8)
 
 
 def test_the_lens_file_page_is_a_lens(tmp_path):

@@ -136,12 +136,12 @@ def twelve(mocks):
 def test_the_mean_slope_moves_H0_as_the_slope_setting_does(mocks, twelve):
     assert abs(np.median(twelve.H0) - 65) < 2.5 * twelve.H0_statistical.std()
     steeper = freeform.joint(mocks, seed=1, rp=RP, threads=1, slope=1.1, slope_sigma=0.143)
-    steepness = np.log(twelve.posterior["mean_slope_factor"].ravel())
-    response = np.polyfit(steepness, np.log(twelve.H0), 1)[0]
+    steepening = np.log(twelve.posterior["mean_slope_factor"].ravel())
+    response = np.polyfit(steepening, np.log(twelve.H0), 1)[0]
     assert 1.1**response == pytest.approx(np.median(steeper.H0) / np.median(twelve.H0), abs=0.012)
-    assert stats.kstest(steepness / 0.06, "norm").statistic < 0.02
+    assert stats.kstest(steepening / 0.06, "norm").statistic < 0.02
     slopes = np.mean([twelve[name]["slope"][:, 0] for name in twelve.names], axis=0)
-    assert np.polyfit(steepness, slopes, 1)[0] == pytest.approx(1, abs=0.2)
+    assert np.polyfit(steepening, slopes, 1)[0] == pytest.approx(1, abs=0.2)
 
 
 def test_smooth_lenses_teach_each_other_that_they_are(mocks, twelve):
@@ -185,3 +185,19 @@ def test_lenses_with_no_H0_in_common_are_named(monkeypatch):
     lenses = [stretched("pg1115", 0.5, True), stretched("he1104", 3, True)]
     with pytest.raises(freeform.NoModelError, match=r"no H0 from 20 to 200 fits.*HE1104"):
         freeform.joint(lenses, prior="uniform", rp=RP, seed=1)
+
+
+def test_a_lens_that_hardly_measures_H0_reaches_its_limit():
+    vague = dataclasses.replace(
+        stretched("pg1115"),
+        delays=[freeform.Delay("C", "B", 18.8, 12)],
+        kappa_ext={"mean": 0.1, "sigma": 0.05},
+    )
+    settings = {"rp": RP, "seed": 1, "models": 4000, **ONE_POPULATION}
+    joint, alone = (
+        freeform.joint(vague, mean_slope_sigma=0, **settings),
+        freeform.model(vague, **settings),
+    )
+    assert np.percentile(joint.H0, PERCENTILES) == pytest.approx(
+        np.percentile(alone.H0, PERCENTILES), rel=0.05
+    )

@@ -58,6 +58,7 @@ def test_a_second_run_does_no_work_even_without_a_seed(mocks, tmp_path, worked_o
     first = freeform.joint(mocks[:3], rp=4, cache=tmp_path)
     done = sum(map(len, worked_on.values()))
     assert_same(first, freeform.joint(mocks[:3], rp=4, cache=tmp_path))
+    assert_same(first, freeform.joint(first, cache=tmp_path))
     assert sum(map(len, worked_on.values())) == done >= 6
 
 

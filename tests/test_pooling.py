@@ -9,7 +9,7 @@ from scipy import stats
 
 from freeform.inference.likelihood import Curve, Likelihood
 from freeform.inference.pooling import Pool
-from freeform.inference.sharing import steepness_nodes
+from freeform.inference.sharing import steepening_nodes
 from freeform.lens import Image, Lens
 from freeform.settings import Shared
 
@@ -20,11 +20,11 @@ SIGMA = stats.norm.ppf(0.84)
 
 def pool_of(means, sigmas, shared, redshifts=None, response=1, leaning=0):
     """In ln H0. `leaning` has each lens seem to prefer a steep population."""
-    steepness = steepness_nodes(shared)
+    steepening = steepening_nodes(shared)
     likelihoods = []
     for mean, sigma in zip(means, sigmas, strict=True):
-        logs = -(((NODES[:, None] - mean - response * steepness) / sigma) ** 2) / 2
-        table = Curve(NODES[0], NODES[1] - NODES[0], (logs + leaning * steepness)[..., None])
+        logs = -(((NODES[:, None] - mean - response * steepening) / sigma) ** 2) / 2
+        table = Curve(NODES[0], NODES[1] - NODES[0], (logs + leaning * steepening)[..., None])
         likelihoods.append(Likelihood(table, table, (0, 9)))
     pairs = redshifts or [(0.5, 2)] * len(means)
     lenses = [Lens(z_lens=near, z_source=far, images=IMAGES) for near, far in pairs]
@@ -96,3 +96,15 @@ def test_redshifts_measure_Om():
     assert np.median(draws.Om) == pytest.approx(0.4, abs=0.015)
     assert draws.Om.std() == pytest.approx(error, rel=0.1)
     assert np.median(draws.H0) == pytest.approx(70, abs=0.3)
+
+
+@pytest.mark.parametrize("common", [0, 0.06])
+@pytest.mark.parametrize("limits", [(72, 72.5), (100, 120)])
+def test_limits_neither_pile_up_draws_nor_make_tension(limits, common):
+    means, sigmas = np.log([60, 70, 80]), [0.16] * 3
+    pool = pool_of(means, sigmas, Shared(H0=limits, mean_slope_sigma=common))
+    H0, sigma = pool.draw(np.random.default_rng(1)).H0, np.hypot(0.16 / 3**0.5, common)
+    cut = stats.truncnorm(*(np.log(limits) - means.mean()) / sigma, means.mean(), sigma)
+    assert stats.kstest(np.log(H0), cut.cdf).statistic < 0.07
+    pulls = 1.5 * (means - means.mean()) / (0.16 * 1.5**0.5)
+    assert [without.pull for without in pool.leave_each_out()] == pytest.approx(pulls, abs=0.05)

@@ -27,7 +27,8 @@ def _overview(joint: JointEnsemble, summary: _Data) -> Table:
     amplitudes = (summary["amplitudes"] or {}).items()
     lines = {
         "H0": f"{spell(summary['H0'], 1)} km/s/Mpc (median and 68% interval)",
-        "H0_statistical": spell(summary["H0_statistical"], 1) + " (what more lenses reduce)",
+        "H0_statistical": common
+        and spell(summary["H0_statistical"], 1) + " (what more lenses reduce)",
         "Common error": common and f"{100 * common:g}% in the population's mean slope",
         "Om": spell(summary["Om"], 2)
         + " (free from {:g} to {:g})".format(*joint.shared.Om) * summary["Om_free"],

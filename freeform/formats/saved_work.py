@@ -80,7 +80,9 @@ class SavedWork:
         given, alone = (Curve(start, step, arrays[name]) for name in ("given", "alone"))
         return Survey(
             gradient,
-            tuple(Rung._make((*own, Tether(*tether), ok)) for *own, (tether, ok) in draws),
+            tuple(
+                Rung._make((*own, Tether(*tether), *checks)) for *own, (tether, *checks) in draws
+            ),
             below,
             Likelihood(given, alone, tuple(reach)),
         )

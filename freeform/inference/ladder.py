@@ -1,6 +1,6 @@
 """Follow one lens's H0 into its tails, by a ladder of ensembles that each overlap the last.
 
-This is umbrella sampling (Torrie & Valleau 1977). A rung depends on the lens and on the rungs
+This is umbrella sampling. A rung depends on the lens and on the rungs
 before it, never on other lenses, so it can be saved. The lens is taken without its kappa_ext.
 """
 
@@ -12,20 +12,23 @@ import numpy as np
 
 from freeform.arrays import Floats, Integers
 from freeform.ensemble import Ensemble
+from freeform.errors import NoModelError
 from freeform.inference.defaults import pose
+from freeform.inference.misfit import misfits
 from freeform.inference.problem import Tether
 from freeform.inference.sharing import Sharing
 from freeform.inference.single import model
 from freeform.lens import Lens
 from freeform.settings import WIDE_H0, Shared
 
-REACH = 2.3
+_MEASURED = 2.3
 """A rung measures the likelihood out to this many of its deviations."""
 _TETHER_WIDTH = 1.5
 _PUSHES = (2.2, 1.1, 0.5, 0.2)
 _WIDEST_GAP = 1.5
 """Between two rungs' means, over the sum of their deviations."""
 _FEWEST_MODELS, _MOST_MODELS = 2000, 20_000
+_MARGIN = 1.5
 _NO_TETHER = Tether(0.0, np.inf)
 
 
@@ -36,21 +39,22 @@ class Rung(NamedTuple):
     slopes: Integers
     sets: Integers
     tether: Tether
+    ess_share: float
+    rhat_max: float
     converged: bool
 
     def log_tether(self, log_H0: Floats) -> Floats:
         return -(((np.exp(log_H0) - self.tether.centre) / self.tether.width) ** 2) / 2
 
-    def end(self, side: int, reach: float = REACH) -> float:
+    def end(self, side: int, deviations: float = _MEASURED) -> float:
         """In ln H0; `side` is -1 or 1."""
-        return float(self.log_H0.mean() + side * reach * self.log_H0.std())
+        return float(self.log_H0.mean() + side * deviations * self.log_H0.std())
 
 
 def open_range(shared: Shared) -> tuple[float, float]:
-    """Limits of the user's own belong to the joint H0 alone, so a lens is followed past them."""
-    if shared.H0 == WIDE_H0:
-        return WIDE_H0
-    return max(min(*shared.H0, *WIDE_H0) / 2, 1), min(max(*shared.H0, *WIDE_H0) * 2, 1000)
+    """H0's limits belong to the joint H0 alone, so a lens is followed well past them."""
+    both = *shared.H0, *WIDE_H0
+    return max(round(min(both) / _MARGIN), 1), min(round(max(both) * _MARGIN), 1000)
 
 
 def bare(lens: Lens, shared: Shared, *purpose: int) -> Lens:
@@ -73,6 +77,9 @@ def first_rung(
     """The lens's own ensemble, and the gradient limit that suits it. Raises as `model` does."""
     changes: dict[str, Any] = {"gradient": "auto"} if gradient_is_open else {}
     ensemble = model(bare(lens, shared, 0), threads=threads, **changes)
+    # `model` gives chains that did not converge the benefit of the doubt. A ladder on them is slow.
+    if not ensemble.converged and (reasons := misfits(ensemble.lens, ensemble.posterior)):
+        raise NoModelError(reasons)
     return _rung(lens, shared, ensemble, _NO_TETHER), ensemble.lens.model.gradient
 
 
@@ -95,5 +102,6 @@ def next_rung(lens: Lens, shared: Shared, last: Rung, number: int, threads: int)
 
 
 def _rung(lens: Lens, shared: Shared, ensemble: Ensemble, tether: Tether) -> Rung:
-    places = Sharing(lens.model, shared).places(ensemble)
-    return Rung(np.log(ensemble["H0"]), *places, tether, ensemble.converged)
+    slopes, sets = Sharing(lens.model, shared).places(ensemble)
+    checks = ensemble.ess_min / len(ensemble), ensemble.rhat_max, ensemble.converged
+    return Rung(np.log(ensemble["H0"]), slopes, sets, tether, *checks)

@@ -10,7 +10,7 @@ from scipy import sparse, special
 from freeform.arrays import Floats
 from freeform.inference.ladder import Rung, open_range
 from freeform.inference.problem import kappa_ext_range
-from freeform.inference.sharing import Sharing, steepness_nodes
+from freeform.inference.sharing import Sharing, steepening_nodes
 from freeform.lens import Lens
 from freeform.settings import Shared
 
@@ -55,7 +55,7 @@ class Likelihood(NamedTuple):
     """Logarithms, each but for a constant."""
 
     given: Curve
-    """Shaped (node, steepness, set of amplitudes)."""
+    """Shaped (node, steepening, set of amplitudes)."""
     alone: Curve
     """With the population marginalised, as for this lens by itself."""
     reach: tuple[float, float]
@@ -88,7 +88,7 @@ def likelihood(lens: Lens, shared: Shared, rungs: Sequence[Rung]) -> Likelihood:
         reach.append(side * (np.inf if is_at_limit else within.max(initial=-np.inf)))
 
     values = (values - values[:, -1].max()).astype(np.float32)
-    given = values[:, :-1].reshape(nodes.size, steepness_nodes(shared).size, -1)
+    given = values[:, :-1].reshape(nodes.size, steepening_nodes(shared).size, -1)
     given_curve, alone = (apparent._replace(values=part) for part in (given, values[:, -1]))
     return Likelihood(given_curve, alone, (reach[0], reach[1]))
 
@@ -110,7 +110,7 @@ def apparent_curve(lens: Lens, shared: Shared, rungs: Sequence[Rung]) -> Curve:
     nodes = np.linspace(low, high, count)
 
     sharing = Sharing(lens.model, shared)
-    by_slope = sharing.by_slope(steepness_nodes(shared))
+    by_slope = sharing.by_slope(steepening_nodes(shared))
     counts = [_counts(rung, by_slope, sharing.by_amplitudes) for rung in rungs]
     offsets = np.cumsum(
         [0, *(_offset(*pair) for pair in itertools.pairwise(zip(rungs, counts, strict=True)))]

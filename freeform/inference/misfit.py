@@ -8,7 +8,6 @@ from freeform.arrays import Floats
 from freeform.constraints import astrometry
 from freeform.constraints.equations import image_labels
 from freeform.lens import Lens
-from freeform.settings import WIDE_H0
 
 _MOST_SIGMAS = 4
 _EDGE_OF_H0 = 0.1
@@ -25,9 +24,8 @@ def misfits(lens: Lens, posterior: Mapping[str, Floats]) -> list[str]:
                 f"the delay from {delay.from_} to {delay.to} ({delay.days:g} days +- "
                 f"{delay.sigma:g}), and the {days:.4g} days that the models give"
             )
-    # A range of the user's own may be meant to cut deep; the default is not.
     H0 = float(np.median(posterior["H0"]))
-    if lens.model.H0 == WIDE_H0 and any(abs(H0 / end - 1) < _EDGE_OF_H0 for end in WIDE_H0):
+    if lens.model.H0_is_open and any(abs(H0 / end - 1) < _EDGE_OF_H0 for end in lens.model.H0):
         reasons.append(
             f"the delays and any likely H0: the models crowd at {H0:.0f}, an end of its range"
         )

@@ -1,7 +1,7 @@
 """Multiply the lenses' likelihoods into the posterior of the numbers that they share.
 
-The grid is in `level`: ln H0 less `steepness`, the logarithm of the factor on the mean slope. Point
-images measure the level and not the steepness, so a few nodes in steepness are enough.
+`steepening` is the logarithm of the factor on the mean slope, and `level` is ln H0 less that. Point
+images measure only the level, so the grid is in level, with a few nodes in steepening.
 """
 
 from collections.abc import Sequence
@@ -12,16 +12,15 @@ import numpy as np
 from scipy import special
 
 from freeform.arrays import Floats, Integers
-from freeform.errors import InputError
 from freeform.inference.ladder import open_range
 from freeform.inference.likelihood import H0_power, Likelihood
-from freeform.inference.sharing import steepness_nodes
+from freeform.inference.sharing import nearest_node, steepening_nodes
 from freeform.intervals import Interval, interval
 from freeform.lens import Lens
 from freeform.settings import Shared
 
 _NODES, _FINER = 80, 4
-_FINE_STEEPNESS = 25
+_FINE_STEEPENING = 25
 _OM_CELLS = 12
 _FULLEST_CELL = 0.12
 _MOST_REFINEMENTS = 8
@@ -32,38 +31,45 @@ _POINTS = 1000
 class SharedDraws(NamedTuple):
     H0: Floats
     H0_statistical: Floats
-    """At the same percentile, if the steepness were 0."""
-    steepness: Floats
+    """At the same percentile, if the steepening were 0."""
+    steepening: Floats
     Om: Floats
     sets: Integers
     """Of the population's amplitudes, by number."""
 
 
 class Marginal:
-    """The posterior of level and steepness, from `log_density` shaped (level, steepness node).
+    """The posterior of level and steepening, from `log_density` shaped (level, steepening node).
 
-    Before H0's limits act, each steepness is given its prior probability. What the images seem to
+    Before H0's limits act, each steepening is given its prior probability. What the images seem to
     say about it rests on details of the prior, whose errors would add up over many lenses.
     """
 
     def __init__(self, levels: Floats, log_density: Floats, shared: Shared) -> None:
         self._shared, self._nodes = shared, levels
         self.edges = _subdivided(levels)
-        nodes = steepness_nodes(shared)
-        edges = np.linspace(nodes[0], nodes[-1], _FINE_STEEPNESS + 1 if nodes.size > 1 else 2)
-        self._steepness_edges, steepness = edges, _middles(edges)
-        to_fine = np.linalg.solve(np.vander(nodes).T, np.vander(steepness, nodes.size).T)
+        nodes = steepening_nodes(shared)
+        edges = np.linspace(nodes[0], nodes[-1], _FINE_STEEPENING + 1 if nodes.size > 1 else 2)
+        self._steepening_edges, steepening = edges, _middles(edges)
+        to_fine = np.linalg.solve(np.vander(nodes).T, np.vander(steepening, nodes.size).T)
         shares = np.arange(0.5, _FINER)[:, None] / _FINER
         fine = log_density[:-1, None] + shares * np.diff(log_density, axis=0)[:, None]
         fine = fine.reshape(-1, nodes.size) @ to_fine
         # Clipped, a range that cuts far into the tail still has somewhere to put its draws.
         masses = np.exp(np.maximum(fine - fine.max(axis=0), -600)) * np.diff(self.edges)[:, None]
-        prior = np.exp(-((steepness / (shared.mean_slope_sigma or 1)) ** 2) / 2)
+        prior = np.exp(-((steepening / (shared.mean_slope_sigma or 1)) ** 2) / 2)
         self._open = masses * prior / masses.sum(axis=0)
-        log_H0, (low, high) = _middles(self.edges)[:, None] + steepness, np.log(shared.H0)
-        self._masses = self._open * ((log_H0 >= low) & (log_H0 <= high))
-        if not self._masses.any():
-            raise InputError("H0: the limits {:g} and {:g} are too close".format(*shared.H0))
+        within = np.diff(np.clip(self.edges[:, None] + steepening, *np.log(shared.H0)), axis=0)
+        self._masses = self._open * within / np.diff(self.edges)[:, None]
+
+    def ends(self, shares: tuple[float, float]) -> Floats:
+        """These two quantiles of ln H0, with its limits or without, whichever lie farther out."""
+        below = np.append(0, np.cumsum(self._open.sum(axis=1)))
+        both = (
+            np.interp(shares, below / below[-1], self.edges),
+            np.quantile(self.points()[0], shares),
+        )
+        return np.array([np.min(both), np.max(both)])
 
     @cached_property
     def cell_masses(self) -> Floats:
@@ -72,24 +78,28 @@ class Marginal:
         return (both / both.sum(axis=1, keepdims=True)).max(axis=0).reshape(-1, _FINER).sum(axis=1)
 
     def points(self, count: int = _POINTS, turn: float = 0.5) -> tuple[Floats, Floats, Floats]:
-        """ln H0, the same for a steepness of 0, and the steepness.
+        """ln H0, the same for a steepening of 0, and the steepening.
 
         A lattice spreads them evenly, so that percentiles have almost no noise.
         """
         by_level = (np.arange(count) + 0.5) / count
-        by_steepness = (_GOLDEN * np.arange(count) + turn) % 1
+        by_steepening = (_GOLDEN * np.arange(count) + turn) % 1
         columns = np.append(0, np.cumsum(self._masses.sum(axis=0)))
-        places = np.interp(by_steepness, columns / columns[-1], np.arange(columns.size))
-        steepness = np.interp(places, np.arange(columns.size), self._steepness_edges)
+        places = np.interp(by_steepening, columns / columns[-1], np.arange(columns.size))
+        steepening = np.interp(places, np.arange(columns.size), self._steepening_edges)
         column = np.minimum(places.astype(int), columns.size - 2)
-        # H0's limits may leave a steepness no mass at all.
-        below = np.cumsum(np.where(self._masses.any(axis=0), self._masses, self._open), axis=0)
-        below = np.vstack([0 * below[0], below / below[-1]])
+        below = np.cumsum(self._masses, axis=0)
+        below = np.vstack([0 * below[0], below / np.maximum(below[-1], 1e-300)])
         # One interpolation serves every column, if each is raised clear of the one before.
         raised = (below + 2 * np.arange(below.shape[1])).T.ravel()
         level = np.interp(by_level + 2 * column, raised, np.tile(self.edges, below.shape[1]))
         central = np.interp(by_level, below[:, below.shape[1] // 2], self.edges)
-        return np.clip(level + steepness, *np.log(self._shared.H0)), central, steepness
+        return self._folded(level + steepening), self._folded(central), steepening
+
+    def _folded(self, log_H0: Floats) -> Floats:
+        """A cell on one of H0's limits has points just outside, which are mirrored back in."""
+        low, high = np.log(self._shared.H0)
+        return high - np.abs((log_H0 - low) % (2 * (high - low)) - (high - low))
 
 
 class Without(NamedTuple):
@@ -100,17 +110,16 @@ class Without(NamedTuple):
 
 
 class Pool:
-    """The lenses' product, on a grid shaped (level, Om, steepness node, set of amplitudes)."""
+    """The lenses' product, on a grid shaped (level, Om, steepening node, set of amplitudes)."""
 
     def __init__(
         self, lenses: Sequence[Lens], likelihoods: Sequence[Likelihood], shared: Shared
     ) -> None:
         self._shared, self.likelihoods = shared, list(likelihoods)
-        self._steepness = steepness_nodes(shared)
+        self._steepening = steepening_nodes(shared)
         self._Om_edges = _even(shared.Om, _OM_CELLS + 1 if shared.Om_is_free else 2)
         self.shifts = np.array([Om_shift(lens, _middles(self._Om_edges)) for lens in lenses])
-        limits = open_range(shared) if shared.mean_slope_sigma else shared.H0
-        self._lay(_even(np.log(limits), _NODES))
+        self._lay(_even(np.log(open_range(shared)), _NODES))
         self._resolve()
 
     @cached_property
@@ -141,39 +150,35 @@ class Pool:
         return found
 
     def draw(self, rng: np.random.Generator) -> SharedDraws:
-        count = self._shared.chains * -(-self._shared.models // self._shared.chains)
+        count = self._shared.draws
         order = rng.permutation(count)
-        log_H0, central, steepness = (
+        log_H0, central, steepening = (
             part[order] for part in self.marginal.points(count, rng.random())
         )
-        level = np.rint(np.interp(log_H0 - steepness, self._levels, np.arange(_NODES))).astype(int)
-        node, cells = self._nearest_node(steepness), np.empty(count, int)
+        level = np.rint(np.interp(log_H0 - steepening, self._levels, np.arange(_NODES))).astype(int)
+        node, cells = nearest_node(steepening, self._shared), np.empty(count, int)
         for at in {*zip(level.tolist(), node.tolist(), strict=True)}:
             these = (level == at[0]) & (node == at[1])
             chances = special.softmax(self._total[at[0], :, at[1]]).ravel()
             cells[these] = rng.choice(chances.size, these.sum(), p=chances)
         Om_cells, sets = np.divmod(cells, self._total.shape[-1])
         Om = rng.uniform(self._Om_edges[Om_cells], self._Om_edges[Om_cells + 1])
-        H0 = np.clip(np.exp(log_H0), *self._shared.H0)
-        return SharedDraws(H0, np.exp(central), steepness, Om, sets)
+        return SharedDraws(np.exp(log_H0), np.exp(central), steepening, Om, sets)
 
     def log_density(self, draws: SharedDraws) -> Floats:
-        """Given their steepness, and but for what no lens changes."""
-        places = np.interp(np.log(draws.H0) - draws.steepness, self._levels, np.arange(_NODES))
+        """Given their steepening, and but for what no lens changes."""
+        places = np.interp(np.log(draws.H0) - draws.steepening, self._levels, np.arange(_NODES))
         left = np.minimum(places.astype(int), _NODES - 2)
         Om_cells = np.searchsorted(self._Om_edges[1:-1], draws.Om)
         widths = np.gradient(self._levels)[:, None, None, None]
         total = self._total - special.logsumexp(self._total, (0, 1, 3), widths, keepdims=True)
-        node = self._nearest_node(draws.steepness)
+        node = nearest_node(draws.steepening, self._shared)
         below, above = (total[at, Om_cells, node, draws.sets] for at in (left, left + 1))
         return below + (places - left) * (above - below)
 
-    def _nearest_node(self, steepness: Floats) -> Integers:
-        return np.searchsorted(_middles(self._steepness), steepness)
-
     def _term(self, index: int) -> Floats:
         given, points = self.likelihoods[index].given, self._levels[:, None] + self.shifts[index]
-        return np.stack([given.at(points + m, at) for at, m in enumerate(self._steepness)], axis=2)
+        return np.stack([given.at(points + m, at) for at, m in enumerate(self._steepening)], axis=2)
 
     def _lay(self, levels: Floats) -> None:
         self._levels = levels
@@ -202,7 +207,7 @@ class Pool:
 
     def _pull(self, index: int, others: Floats) -> float:
         """The chance that the lens's own H0 is below the others', as a Gaussian's deviations."""
-        middle, given = self._steepness.size // 2, self.likelihoods[index].given
+        middle, given = self._steepening.size // 2, self.likelihoods[index].given
         chances = others[:, :, middle] + np.log(np.gradient(self._levels))[:, None, None]
         nodes = given.nodes
         own = _log_sum(given.values[:, middle] + _log_sum(chances, (0, 1)), (1,))
@@ -224,8 +229,8 @@ def Om_shift(lens: Lens, Om: Floats) -> Floats:
 
 
 def alone_percentiles(likelihood: Likelihood, shared: Shared, shares: Sequence[float]) -> Floats:
-    """Of H0 from one lens, within H0's limits."""
-    edges = _even(np.log(shared.H0), 2001)
+    """Of H0 from one lens, whatever H0's limits."""
+    edges = _even(np.log(open_range(shared)), 2001)
     density = likelihood.alone.at(_middles(edges)) + H0_power(shared) * _middles(edges)
     below = np.append(0, np.cumsum(np.exp(density - density.max())))
     return np.exp(np.interp(shares, below / below[-1], edges))

@@ -10,18 +10,22 @@ from freeform.ensemble import Ensemble
 from freeform.inference.population import levels_of, slope_shares, slopes_of
 from freeform.settings import Settings, Shared
 
-STEEPNESS_REACH = 3
+_MOST_DEVIATIONS = 3
 """The mean slope stays within this many of its deviations."""
-_STEEPNESS_NODES = 5
+_STEEPENING_NODES = 5
 _PER_LEVEL = 0.25
 """Each factor of 2 from the population's amplitude makes a lens this much rarer."""
 _MOST_SCATTER = 0.5
 
 
-def steepness_nodes(shared: Shared) -> Floats:
+def steepening_nodes(shared: Shared) -> Floats:
     """Where a likelihood is tabulated, in the logarithm of the factor on the mean slope."""
-    reach = STEEPNESS_REACH * shared.mean_slope_sigma
-    return np.linspace(-reach, reach, _STEEPNESS_NODES if reach else 1)
+    reach = _MOST_DEVIATIONS * shared.mean_slope_sigma
+    return np.linspace(-reach, reach, _STEEPENING_NODES if reach else 1)
+
+
+def nearest_node(steepening: Floats, shared: Shared) -> Integers:
+    return np.abs(steepening[:, None] - steepening_nodes(shared)).argmin(axis=1)
 
 
 def amplitude_sets(settings: Settings) -> Floats:
@@ -44,11 +48,11 @@ class Sharing:
             scatter = math.hypot(settings.slope_sigma or 0, common)
             self.broad = settings.updated(slope_sigma=min(scatter, _MOST_SCATTER))
 
-    def by_slope(self, steepness: Floats) -> Floats:
-        """Shaped (steepness, slope). Slopes scale as a whole, as they do under a mass sheet."""
+    def by_slope(self, steepening: Floats) -> Floats:
+        """Shaped (steepening, slope). Slopes scale as a whole, as they do under a mass sheet."""
         if not self._is_smooth:
-            return np.ones((steepness.size, 1))
-        slope, scale = self._own.slope or 1, np.exp(steepness)[:, None]
+            return np.ones((steepening.size, 1))
+        slope, scale = self._own.slope or 1, np.exp(steepening)[:, None]
         shares = slope_shares(self.broad, slope * scale, (self._own.slope_sigma or 0) * scale)
         return shares / slope_shares(self.broad, slope, self.broad.slope_sigma or 0)
 

@@ -27,7 +27,6 @@ from freeform.sampling import (
     Samples,
     sample_mixture_slices,
 )
-from freeform.settings import WIDE_H0
 
 QUICK_LOOK, _LONG_LOOK = 100, 20_000
 """Numbers of draws. What none in a long look meets is over 3.7 sigma out."""
@@ -153,8 +152,7 @@ class SmoothProblem(Problem):
 
     @property
     def _is_H0_open(self) -> bool:
-        """A range of the user's own may be meant to cut deep; the default is not."""
-        return bool(self.lens.all_delays) and self.lens.model.H0 == WIDE_H0
+        return bool(self.lens.all_delays) and self.lens.model.H0_is_open
 
     @cached_property
     def _offset_root(self) -> Floats:

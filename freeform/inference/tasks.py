@@ -14,7 +14,7 @@ from freeform.inference.defaults import pose
 from freeform.inference.ladder import Rung, bare, first_rung, next_rung
 from freeform.inference.likelihood import Likelihood, apparent_curve, kappa_ext_nodes, likelihood
 from freeform.inference.pooling import Om_shift, SharedDraws
-from freeform.inference.sharing import Sharing, steepness_nodes
+from freeform.inference.sharing import Sharing, nearest_node, steepening_nodes
 from freeform.lens import Lens
 from freeform.sampling import PolytopeError
 from freeform.sampling.sampler import one_blas_thread
@@ -71,16 +71,17 @@ def models_at(
     lens = lens.with_settings(gradient=surveyed.gradient)
     sampled, sharing = bare(lens, shared, _CONDITIONAL), Sharing(lens.model, shared)
     log_H0 = np.log(draws.H0) + Om_shift(lens, draws.Om)
-    factors = np.log(sharing.by_slope(draws.steepness)), np.log(sharing.by_amplitudes[draws.sets])
+    factors = np.log(sharing.by_slope(draws.steepening)), np.log(sharing.by_amplitudes[draws.sets])
     with one_blas_thread():
         own = {"H0": draws.H0} | ({"Om": draws.Om} if shared.Om_is_free else {})
         if lens.kappa_ext:
             rng = np.random.default_rng(sampled.model.seed)
             own["kappa_ext"] = _kappa_ext(lens, shared, surveyed, draws, log_H0, rng)
+        apparent = np.exp(log_H0) / (1 - own.get("kappa_ext", 0))
+        # Each model's H0 is given, so its limits need only stay out of the way.
+        limits = np.clip([apparent.min() / 2, apparent.max() * 2], 1, 1000).tolist()
         try:
-            ensemble = pose(sampled).sample_at(
-                np.exp(log_H0) / (1 - own.get("kappa_ext", 0)), factors
-            )
+            ensemble = pose(sampled.with_settings(H0=limits)).sample_at(apparent, factors)
         except PolytopeError:
             span = f"{draws.H0.min():.1f} to {draws.H0.max():.1f}"
             raise ExplainedError(advice=f"no model fits over all of the joint H0, {span}") from None
@@ -102,11 +103,11 @@ def _kappa_ext(
     """Given H0, its prior is weighed by the likelihood of the H0 that the models must then have."""
     apparent = apparent_curve(lens, shared, surveyed.rungs)
     nodes, log_chances = kappa_ext_nodes(lens, apparent.step / 4)
-    steepness = steepness_nodes(shared)
-    sets = (apparent.values.shape[1] - 1) // steepness.size
-    nearest = np.abs(draws.steepness[:, None] - steepness).argmin(axis=1)
-    # The likelihood moves with the steepness, so the nearest node's is moved the rest of the way.
-    points = (log_H0 - draws.steepness + steepness[nearest])[:, None] - np.log1p(-nodes)
+    steepening = steepening_nodes(shared)
+    sets = (apparent.values.shape[1] - 1) // steepening.size
+    nearest = nearest_node(draws.steepening, shared)
+    # The likelihood moves with the steepening, so the nearest node's is moved the rest of the way.
+    points = (log_H0 - draws.steepening + steepening[nearest])[:, None] - np.log1p(-nodes)
     columns, logs = nearest * sets + draws.sets, np.empty(points.shape)
     for column in np.unique(columns):
         logs[columns == column] = apparent.at(points[columns == column], column)

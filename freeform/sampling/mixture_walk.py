@@ -222,9 +222,10 @@ class MixtureChain:
         families, z = components // len(layout.sigmas), draws[:, self._maps.shape[1] : -1]
         logs = np.log(layout.divisors(families, z))
         spread = logs.std(axis=0)
-        # The wider their range, the farther its tail would overshoot.
-        top = logs.mean(axis=0) + 2 * spread * np.clip(spread / _WIDE_SPREAD, 1, 1.7)
-        step = top - np.log(layout.frozen)
+        # The wider their range, the farther its tail overshoots, and the less a few draws show it.
+        wideness = np.clip((spread / _WIDE_SPREAD) ** 2, 1, 1.8)
+        step = logs.mean(axis=0) + 2 * spread * wideness - np.log(layout.frozen)
+        step = np.where(wideness > 1, np.maximum(step, 0), step)
         if np.all((step > -0.2) & (step < 0.1)):
             return False
         # A pilot that has hardly moved must not drag them far down.

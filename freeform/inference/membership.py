@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +15,8 @@ from freeform.names import listed
 from freeform.schema import build
 from freeform.settings import AMPLITUDES, Settings, Shared
 
-_SAME_PLACE, _SAME_REDSHIFT, _SAME_DELAY = 0.002, 0.002, 3
-"""In arcsec, in z and in errors: as much as rounding or a new measurement changes."""
+_SAME_PLACE, _SAME_REDSHIFT, _SAME_DELAY = 0.008, 0.006, 3
+"""In arcsec, in z and in errors: what rounding to two decimals, or measuring anew, changes."""
 
 
 class Entry(NamedTuple):
@@ -73,19 +73,25 @@ def mutual_faults(entries: Sequence[Entry]) -> Iterator[str]:
 def _disagreements(entries: Sequence[Entry]) -> Iterator[str]:
     is_smooth = all(entry.lens.model.prior == "smooth" for entry in entries)
     for key in ("Om", "H0", "prior", *AMPLITUDES * is_smooth):
-        having = defaultdict(list)
-        for entry in entries:
-            having[getattr(entry.lens.model, key)].append(entry.label)
-        if len(having) > 1:
-            usual = getattr(Settings(), key)
-            found = "; ".join(
-                f"{_as_typed(value)}{' (the default)' * (value == usual)} in {listed(labels)}"
-                for value, labels in itertools.islice(having.items(), 10)
-            )
-            yield (
-                f"{key}: must be the same for all lenses, but is {found}. Change the files, or set "
-                f"it for all with --{key.replace('_', '-')}"
-            )
+        values = [(entry.label, getattr(entry.lens.model, key)) for entry in entries]
+        yield from disagreement(key, values)
+
+
+def disagreement(key: str, values: Iterable[tuple[str, Any]]) -> Iterator[str]:
+    """The fault, if these labelled values of a setting differ."""
+    having = defaultdict(list)
+    for label, value in values:
+        having[value].append(label)
+    if len(having) > 1:
+        usual = getattr(Settings(), key, None)
+        found = "; ".join(
+            f"{_as_typed(value)}{' (the default)' * (value == usual)} in {listed(labels)}"
+            for value, labels in itertools.islice(having.items(), 10)
+        )
+        yield (
+            f"{key}: must be the same for all lenses, but is {found}. Change the files, or set "
+            f"it for all with --{key.replace('_', '-')}"
+        )
 
 
 def _as_typed(value: Any) -> str:
