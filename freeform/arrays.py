@@ -38,6 +38,10 @@ def scale_rows(matrix: Sparse, factors: Floats) -> Sparse:
     return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape, copy=True)
 
 
+def middles(edges: Floats) -> Floats:
+    return (edges[1:] + edges[:-1]) / 2
+
+
 def box_distance(offsets: Complexes) -> Floats:
     """The larger of |x| and |y|, for offsets x + iy."""
     return np.maximum(np.abs(offsets.real), np.abs(offsets.imag))

@@ -81,7 +81,7 @@ class JointRun:
         survey = self._surveys[at]
         return Member(
             self._lenses[at].name,
-            alone_percentiles(survey.likelihood, self._shared, ALONE_SHARES).tolist(),
+            self._alone(at),
             without and without.pull,
             without and without.H0,
             min(
@@ -92,6 +92,9 @@ class JointRun:
             outline.converged and all(rung.converged for rung in survey.rungs),
             outline.shapes,
         )
+
+    def _alone(self, at: int) -> list[float]:
+        return alone_percentiles(self._surveys[at].likelihood, self._shared, ALONE_SHARES).tolist()
 
     def _models(self, at: int, member: Member, draws: _Draws) -> Ensemble:
         """One lens's part of the result. If its saved models are gone, they are drawn again."""
@@ -111,7 +114,7 @@ class JointRun:
 
     def _pool(self) -> tuple[Pool, dict[int, Without]]:
         """Lengthen the ladders until each reaches the joint H0, with any one lens left out, too."""
-        self._survey(dict.fromkeys(range(len(self._lenses)), (0, 0)))
+        self._survey(dict.fromkeys(range(len(self._lenses)), (0, 0)), "Each lens")
         pool = Pool(
             self._lenses, [s.likelihood for _, s in sorted(self._surveys.items())], self._shared
         )
@@ -124,7 +127,7 @@ class JointRun:
                 longer = self._longer(pool, _of_the_others(ends), is_needed=False)
             if not longer:
                 return pool, dict(enumerate(withouts))
-            self._survey(longer)
+            self._survey(longer, "Following tails")
             pool.replace({at: self._surveys[at].likelihood for at in longer})
 
     def _longer(
@@ -144,15 +147,10 @@ class JointRun:
         return longer
 
     def _too_far(self) -> str:
-        stuck = [
-            at for at, own in sorted(self._surveys.items()) if 2 * max(own.extent) >= _MOST_RUNGS
-        ]
-        alone = [
-            alone_percentiles(self._surveys[at].likelihood, self._shared, [0.5])[0] for at in stuck
-        ]
         own = [
-            f"{self._entries[at].label} (alone {H0:.1f})"
-            for at, H0 in zip(stuck, alone, strict=True)
+            f"{self._entries[at].label} (alone {self._alone(at)[2]:.1f})"
+            for at, survey in sorted(self._surveys.items())
+            if 2 * max(survey.extent) >= _MOST_RUNGS
         ]
         low, high = self._shared.H0
         return (
@@ -160,7 +158,7 @@ class JointRun:
             f"beyond their errors: {listed(own)}. Check their delays and redshifts."
         )
 
-    def _survey(self, extents: dict[int, tuple[int, int]]) -> None:
+    def _survey(self, extents: dict[int, tuple[int, int]], doing: str) -> None:
         keys, missing = {at: key_of(self._keys[at], extents[at]) for at in extents}, {}
         for at, key in keys.items():
             if (found := self._saved.survey(key)) is not None:
@@ -176,9 +174,6 @@ class JointRun:
             self._saved.keep_survey(keys[at], survey)
             self._surveys[at] = survey
 
-        doing = (
-            "Following tails" if self._surveys and any(map(any, extents.values())) else "Each lens"
-        )
         self._work(tasks.survey, missing, keep, doing)
 
     def _draws(self, pool: Pool) -> _Draws:

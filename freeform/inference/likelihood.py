@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse, special
 
-from freeform.arrays import Floats
+from freeform.arrays import Floats, middles
 from freeform.inference.ladder import Rung, open_range
 from freeform.inference.problem import kappa_ext_range
 from freeform.inference.sharing import Sharing, steepening_nodes
@@ -78,19 +78,24 @@ def likelihood(lens: Lens, shared: Shared, rungs: Sequence[Rung]) -> Likelihood:
         values = np.logaddexp(values, term) if terms else term
         terms.append(term[:, -1].copy())
 
-    chances, needed = np.exp(terms - values[:, -1]), nodes - np.log1p(-sheets[0])[:, None]
-    reach = []
-    for side, rung, limit in zip((-1, 1), (rungs[0], rungs[-1]), open_range(shared), strict=True):
-        end = rung.end(side)
-        beyond = (chances * (side * (needed - end) > 0)).sum(axis=0)
-        within = side * nodes[beyond <= _MOST_BEYOND]
-        is_at_limit = side * (end - np.log(limit)) > 0
-        reach.append(side * (np.inf if is_at_limit else within.max(initial=-np.inf)))
-
+    sheeted = nodes - np.log1p(-sheets[0])[:, None], np.exp(terms - values[:, -1])
+    ends = zip((-1, 1), (rungs[0], rungs[-1]), open_range(shared), strict=True)
+    low, high = (_reach(*end, nodes, *sheeted) for end in ends)
     values = (values - values[:, -1].max()).astype(np.float32)
     given = values[:, :-1].reshape(nodes.size, steepening_nodes(shared).size, -1)
     given_curve, alone = (apparent._replace(values=part) for part in (given, values[:, -1]))
-    return Likelihood(given_curve, alone, (reach[0], reach[1]))
+    return Likelihood(given_curve, alone, (low, high))
+
+
+def _reach(
+    side: int, rung: Rung, limit: float, nodes: Floats, apparent: Floats, chances: Floats
+) -> float:
+    """The farthest node whose models mostly lie within the last rung, whatever their kappa_ext."""
+    end = rung.end(side)
+    if side * (end - np.log(limit)) > 0:
+        return side * np.inf
+    beyond = (chances * (side * (apparent - end) > 0)).sum(axis=0)
+    return side * float((side * nodes[beyond <= _MOST_BEYOND]).max(initial=-np.inf))
 
 
 def kappa_ext_nodes(lens: Lens, step: float) -> tuple[Floats, Floats]:
@@ -132,7 +137,7 @@ def _scaled(rung: Rung, log_H0: Floats) -> Floats:
 
 def _counts(rung: Rung, by_slope: Floats, by_amplitudes: Floats) -> Floats:
     """The rung's histogram under each population, and last under them all."""
-    bins = np.searchsorted((_BINS[1:] + _BINS[:-1]) / 2, _scaled(rung, rung.log_H0))
+    bins = np.searchsorted(middles(_BINS), _scaled(rung, rung.log_H0))
     binned = np.zeros((_BINS.size, len(by_amplitudes), len(by_slope)))
     np.add.at(binned, (bins, rung.sets), by_slope.T[rung.slopes])
     weighted = (binned.swapaxes(1, 2) @ by_amplitudes.T).reshape(_BINS.size, -1)

@@ -1,8 +1,4 @@
-"""Multiply the lenses' likelihoods into the posterior of the numbers that they share.
-
-`steepening` is the logarithm of the factor on the mean slope, and `level` is ln H0 less that. Point
-images measure only the level, so the grid is in level, with a few nodes in steepening.
-"""
+"""Multiply the lenses' likelihoods into the posterior of the numbers that they share."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,21 +7,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from freeform.arrays import Floats, Integers
+from freeform.arrays import Floats, Integers, middles
 from freeform.inference.ladder import open_range
 from freeform.inference.likelihood import H0_power, Likelihood
+from freeform.inference.marginal import Marginal, subdivided
 from freeform.inference.sharing import nearest_node, steepening_nodes
 from freeform.intervals import Interval, interval
 from freeform.lens import Lens
 from freeform.settings import Shared
 
-_NODES, _FINER = 80, 4
-_FINE_STEEPENING = 25
+_NODES = 80
 _OM_CELLS = 12
 _FULLEST_CELL = 0.12
 _MOST_REFINEMENTS = 8
-_GOLDEN = (5**0.5 - 1) / 2
-_POINTS = 1000
 
 
 class SharedDraws(NamedTuple):
@@ -36,70 +30,6 @@ class SharedDraws(NamedTuple):
     Om: Floats
     sets: Integers
     """Of the population's amplitudes, by number."""
-
-
-class Marginal:
-    """The posterior of level and steepening, from `log_density` shaped (level, steepening node).
-
-    Before H0's limits act, each steepening is given its prior probability. What the images seem to
-    say about it rests on details of the prior, whose errors would add up over many lenses.
-    """
-
-    def __init__(self, levels: Floats, log_density: Floats, shared: Shared) -> None:
-        self._shared, self._nodes = shared, levels
-        self.edges = _subdivided(levels)
-        nodes = steepening_nodes(shared)
-        edges = np.linspace(nodes[0], nodes[-1], _FINE_STEEPENING + 1 if nodes.size > 1 else 2)
-        self._steepening_edges, steepening = edges, _middles(edges)
-        to_fine = np.linalg.solve(np.vander(nodes).T, np.vander(steepening, nodes.size).T)
-        shares = np.arange(0.5, _FINER)[:, None] / _FINER
-        fine = log_density[:-1, None] + shares * np.diff(log_density, axis=0)[:, None]
-        fine = fine.reshape(-1, nodes.size) @ to_fine
-        # Clipped, a range that cuts far into the tail still has somewhere to put its draws.
-        masses = np.exp(np.maximum(fine - fine.max(axis=0), -600)) * np.diff(self.edges)[:, None]
-        prior = np.exp(-((steepening / (shared.mean_slope_sigma or 1)) ** 2) / 2)
-        self._open = masses * prior / masses.sum(axis=0)
-        within = np.diff(np.clip(self.edges[:, None] + steepening, *np.log(shared.H0)), axis=0)
-        self._masses = self._open * within / np.diff(self.edges)[:, None]
-
-    def ends(self, shares: tuple[float, float]) -> Floats:
-        """These two quantiles of ln H0, with its limits or without, whichever lie farther out."""
-        below = np.append(0, np.cumsum(self._open.sum(axis=1)))
-        both = (
-            np.interp(shares, below / below[-1], self.edges),
-            np.quantile(self.points()[0], shares),
-        )
-        return np.array([np.min(both), np.max(both)])
-
-    @cached_property
-    def cell_masses(self) -> Floats:
-        """Between the levels, with H0's limits or without, whichever is more."""
-        both = np.array([self._open.sum(axis=1), self._masses.sum(axis=1)])
-        return (both / both.sum(axis=1, keepdims=True)).max(axis=0).reshape(-1, _FINER).sum(axis=1)
-
-    def points(self, count: int = _POINTS, turn: float = 0.5) -> tuple[Floats, Floats, Floats]:
-        """ln H0, the same for a steepening of 0, and the steepening.
-
-        A lattice spreads them evenly, so that percentiles have almost no noise.
-        """
-        by_level = (np.arange(count) + 0.5) / count
-        by_steepening = (_GOLDEN * np.arange(count) + turn) % 1
-        columns = np.append(0, np.cumsum(self._masses.sum(axis=0)))
-        places = np.interp(by_steepening, columns / columns[-1], np.arange(columns.size))
-        steepening = np.interp(places, np.arange(columns.size), self._steepening_edges)
-        column = np.minimum(places.astype(int), columns.size - 2)
-        below = np.cumsum(self._masses, axis=0)
-        below = np.vstack([0 * below[0], below / np.maximum(below[-1], 1e-300)])
-        # One interpolation serves every column, if each is raised clear of the one before.
-        raised = (below + 2 * np.arange(below.shape[1])).T.ravel()
-        level = np.interp(by_level + 2 * column, raised, np.tile(self.edges, below.shape[1]))
-        central = np.interp(by_level, below[:, below.shape[1] // 2], self.edges)
-        return self._folded(level + steepening), self._folded(central), steepening
-
-    def _folded(self, log_H0: Floats) -> Floats:
-        """A cell on one of H0's limits has points just outside, which are mirrored back in."""
-        low, high = np.log(self._shared.H0)
-        return high - np.abs((log_H0 - low) % (2 * (high - low)) - (high - low))
 
 
 class Without(NamedTuple):
@@ -118,7 +48,7 @@ class Pool:
         self._shared, self.likelihoods = shared, list(likelihoods)
         self._steepening = steepening_nodes(shared)
         self._Om_edges = _even(shared.Om, _OM_CELLS + 1 if shared.Om_is_free else 2)
-        self.shifts = np.array([Om_shift(lens, _middles(self._Om_edges)) for lens in lenses])
+        self.shifts = np.array([Om_shift(lens, middles(self._Om_edges)) for lens in lenses])
         self._lay(_even(np.log(open_range(shared)), _NODES))
         self._resolve()
 
@@ -211,8 +141,8 @@ class Pool:
         chances = others[:, :, middle] + np.log(np.gradient(self._levels))[:, None, None]
         nodes = given.nodes
         own = _log_sum(given.values[:, middle] + _log_sum(chances, (0, 1)), (1,))
-        edges = _subdivided(nodes)
-        own = given._replace(values=own + H0_power(self._shared) * nodes).at(_middles(edges))
+        edges = subdivided(nodes)
+        own = given._replace(values=own + H0_power(self._shared) * nodes).at(middles(edges))
         points, weights = self._levels[:, None] + self.shifts[index], _log_sum(chances, (2,))
         tails = (
             np.interp(points, edges[1:], np.logaddexp.accumulate(own)),
@@ -231,23 +161,13 @@ def Om_shift(lens: Lens, Om: Floats) -> Floats:
 def alone_percentiles(likelihood: Likelihood, shared: Shared, shares: Sequence[float]) -> Floats:
     """Of H0 from one lens, whatever H0's limits."""
     edges = _even(np.log(open_range(shared)), 2001)
-    density = likelihood.alone.at(_middles(edges)) + H0_power(shared) * _middles(edges)
+    density = likelihood.alone.at(middles(edges)) + H0_power(shared) * middles(edges)
     below = np.append(0, np.cumsum(np.exp(density - density.max())))
     return np.exp(np.interp(shares, below / below[-1], edges))
 
 
 def _even(ends: Floats | tuple[float, float], count: int) -> Floats:
     return np.linspace(ends[0], ends[1], count)
-
-
-def _middles(edges: Floats) -> Floats:
-    return (edges[1:] + edges[:-1]) / 2
-
-
-def _subdivided(nodes: Floats) -> Floats:
-    return np.interp(
-        np.arange(_FINER * (nodes.size - 1) + 1) / _FINER, np.arange(nodes.size), nodes
-    )
 
 
 def _log_sum(logs: Floats, axes: tuple[int, ...]) -> Floats:
