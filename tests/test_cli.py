@@ -86,7 +86,7 @@ def test_a_bad_output_is_found_before_sampling(lens_file, command, monkeypatch, 
 
 def test_no_convergence_is_saved_and_marked(lens_file, command, monkeypatch):
     monkeypatch.setattr(sampler, "ESS_SHARE", 5)
-    monkeypatch.setattr(mixture_walk, "_MAX_THINNING", 2)
+    monkeypatch.setattr(mixture_walk, "MAX_THINNING", 2)
     status, out, err = command(lens_file(), "--rp", 4, "--json")
     assert status == 4
     assert "did not converge" in err

@@ -154,6 +154,8 @@ def test_smooth_lenses_teach_each_other_that_they_are(mocks, twelve):
 
 
 def test_a_wrong_lens_is_named_and_kept(mocks, twelve):
+    # The delays of the ninth hardly measure H0, which tries the sampler.
+    assert twelve.converged
     assert twelve.summary()["tension"] == []
     wrong = [dataclasses.replace(d, days=d.days / 2.2) for d in mocks[1].delays]
     lenses = [mocks[0], dataclasses.replace(mocks[1], delays=wrong), *mocks[2:]]

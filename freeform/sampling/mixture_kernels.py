@@ -2,6 +2,9 @@
 
 A state is a component, numbered family * widths + width, and a vector v: the latents over their
 sigmas. In v a component is a unit normal, cut by its equations to a plane.
+
+Every helper is inlined. Called, it would round differently in the run that compiles it than in
+those that load it, and a seed would give two results.
 """
 
 from typing import Any, NamedTuple, TypeAlias
@@ -72,14 +75,14 @@ def _copy(source: Floats, target: Floats) -> None:
         target[j] = source[j]
 
 
-@compiled
+@inlined
 def _new_plane(target: Target) -> _Plane:
     _, count, width = target.equations.shape
     rows, root = np.empty((count, width)), np.empty((count, count))
     return _Plane(rows, np.empty(count), root, np.empty(count), np.empty(width))
 
 
-@compiled
+@inlined
 def _lay_plane(target: Target, component: int, plane: _Plane) -> None:
     family, width = divmod(component, len(target.sigmas))
     equations, sigma = target.equations[family], target.sigmas[width]
@@ -100,7 +103,7 @@ def _lay_plane(target: Target, component: int, plane: _Plane) -> None:
             root[i, k] = entry * root[k, k] if k < i else 1 / np.sqrt(max(entry, least))
 
 
-@compiled
+@inlined
 def _project(plane: _Plane, v: Floats, offset: float) -> float:
     """Move v onto the plane, or with offset 0 along it. Returns the distance squared."""
     rows, constants, root, force, _ = plane
@@ -122,7 +125,7 @@ def _project(plane: _Plane, v: Floats, offset: float) -> float:
     return squared
 
 
-@compiled
+@inlined
 def _face(target: Target, component: int, plane: _Plane, wall: int, v: Floats) -> float:
     """Put a wall's inward unit normal, within the plane, in `plane.normal`; return v's distance."""
     family, width = divmod(component, len(target.sigmas))
@@ -152,7 +155,7 @@ def survey(target: Target, wall: int, evidence: Floats, clearance: Floats) -> No
             clearance[component] = _face(target, component, plane, wall, v)
 
 
-@compiled
+@inlined
 def _log_weight(target: Target, component: int, v: Floats, z: Floats) -> float:
     """What multiplies the component's Gaussian, near walls included. Leaves the latents in z."""
     family, width = divmod(component, len(target.sigmas))
@@ -176,7 +179,7 @@ def _log_weight(target: Target, component: int, v: Floats, z: Floats) -> float:
     return total
 
 
-@compiled
+@inlined
 def _fly(
     target: Target, component: int, plane: _Plane, v: Floats, velocity: Floats, duration: float
 ) -> bool:
@@ -237,7 +240,7 @@ def _fly(
     return False
 
 
-@compiled
+@inlined
 def _normal_above(least: float, random: Any) -> float:
     """A unit normal, given that it is at least this. The tail is Marsaglia's (1964)."""
     while True:
@@ -251,7 +254,7 @@ def _normal_above(least: float, random: Any) -> float:
                 return float(value)
 
 
-@compiled
+@inlined
 def _jump(target: Target, plan: Plan, plane: _Plane, v: Floats, random: Any) -> int:
     """Pick a component, and put a draw from it in v."""
     component = int(np.searchsorted(plan.cumulative, random.random()))
@@ -276,7 +279,7 @@ def scatter(target: Target, plan: Plan, random: Any, components: Integers, v: Fl
         components[i] = _jump(target, plan, plane, v[i], random)
 
 
-@compiled
+@inlined
 def _neighbour(lattice: Integers, component: int, random: Any) -> int:
     """One step along one axis, most often the family's; the same component if that leaves."""
     axis = max(int(random.random() * 2 * lattice.size) - lattice.size, 0)
@@ -287,7 +290,7 @@ def _neighbour(lattice: Integers, component: int, random: Any) -> int:
     return component + step * stride * inside
 
 
-@compiled
+@inlined
 def _propose(
     target: Target, plan: Plan, plane: _Plane, component: int, v: Floats, new: Floats, random: Any
 ) -> tuple[int, float]:
@@ -322,7 +325,7 @@ def _propose(
     return other, plan.evidence[other] - plan.evidence[component]
 
 
-@compiled
+@inlined
 def _worst_wall(all_walls: _Walls, x: Floats) -> int:
     """The wall that x oversteps most, or -1."""
     entries, columns, starts, limits, scales = all_walls
@@ -336,7 +339,7 @@ def _worst_wall(all_walls: _Walls, x: Floats) -> int:
     return worst
 
 
-@compiled
+@inlined
 def _settle(
     target: Target,
     maps: Floats,

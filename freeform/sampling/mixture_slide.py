@@ -51,11 +51,10 @@ class _SlidingChain(MixtureChain):
         self, values: Floats, log_shares: Floats, log_factors: tuple[Floats, Floats]
     ) -> None:
         """A Gaussian's log evidence is a parabola in the value, so three surveys fix it."""
-        layout, (place, _, draw) = self._layout, self._state
+        layout = self._layout
         self._middle = self.value = float(layout.polytope.b_eq[-1])
         self._base_shares, self._log_factors = log_shares, log_factors
-        layout.freeze(np.full_like(layout.frozen, np.percentile(values, _HIGH)))
-        self._move_to(place[0], draw[self._maps.shape[1] : -1])
+        self._freeze(np.full_like(layout.frozen, np.percentile(values, _HIGH)))
 
         self._constants = layout.equations[:, layout.polytope.b_eq.size - 1, layout.latents]
         self._at_middle = self._constants.copy()

@@ -33,7 +33,8 @@ _USUAL_JUMP_SHARE = 0.9
 _IF_PRESSED = 120, 0.3
 """The steps in a move, and the share of them that are jumps, if nearly all jumps hit a wall."""
 _MAX_THINNING_IF_PRESSED = 8
-_WIDE_SPREAD = 0.25
+_LONG_TAIL, _PAST_TAIL = 2.3, 1.4
+"""The largest denominator drawn, over their median; and what they are then frozen at, over that."""
 _FAR_INSIDE = 40.0
 _HARD = 0.7
 """A wall that stops this share of the jumps is worth clearing by design."""
@@ -84,10 +85,13 @@ class MixtureWalk:
         self, draws: int, chains: int, threads: int | None = None, progress: bool = False
     ) -> tuple[Draws, Samples]:
         """As `sample` does for a polytope alone."""
-        walkers = [self._pilot.fork(child) for child in self._seed.spawn(chains)]
+        pilot = self._pilot
         with running(threads, progress) as (pool, bar):
-            run = run_chains(walkers, draws, self._pilot.max_thinning, pool, bar)
-        return Draws.of(self._mixture, run.draws), run
+            while True:
+                walkers = [pilot.fork(child) for child in self._seed.spawn(chains)]
+                run = run_chains(walkers, draws, pilot.max_thinning, pool, bar, pilot.misses_tail)
+                if run.converged or not pilot.take_in_tail():
+                    return Draws.of(self._mixture, run.draws), run
 
 
 class MixtureChain:
@@ -102,6 +106,7 @@ class MixtureChain:
         self._steps, self._jump_share, self._hardest = _FIRST_STEPS, 1.0, -1
         self._log_shares = np.log(mixture.shares).ravel()
         self._leanings = np.repeat(mixture.leanings, len(layout.sigmas))
+        self._tail: Floats = np.zeros(1)
         self._favour: Floats = np.zeros(mixture.shares.size)
         self._weigh_components()
 
@@ -162,7 +167,7 @@ class MixtureChain:
                 return
         raise EmptyPolytopeError("the mixture has no room in the polytope")
 
-    def tune(self) -> None:
+    def tune(self, refreezes: bool = True) -> None:
         """Go on until few moves are undone, and the steps have stopped changing."""
         for _ in range(_MOST_ROUNDS):
             before = self._steps
@@ -171,10 +176,28 @@ class MixtureChain:
             self._steps, self._jump_share = (
                 (steps, _USUAL_JUMP_SHARE) if steps < _MOST_STEPS else _IF_PRESSED
             )
-            changed = self._refreeze(draws) or (acceptance < 1 - _HARD and self._find_hardest())
+            changed = refreezes and self._refreeze(draws)
+            changed = changed or (acceptance < 1 - _HARD and self._find_hardest())
             if undone <= _FEW_UNDONE and abs(self._steps / before - 1) < 0.3 and not changed:
                 break
         self.batch = int(np.clip(5e8 / (self._steps * self._cost()), 2, 256))
+
+    def misses_tail(self, stored: Floats) -> bool:
+        """Whether these draws' denominators have a long tail, in which a chain will stick."""
+        draws = Draws.of(self._layout.mixture, np.concatenate(stored))
+        divisors = self._layout.divisors(draws.places[:, 0], draws.z)
+        top = divisors.max(axis=0)
+        is_missed = (top > _LONG_TAIL * np.median(divisors, axis=0)) & (top > self._layout.frozen)
+        self._tail = np.where(is_missed, _PAST_TAIL * top, 0)
+        return bool(is_missed.any())
+
+    def take_in_tail(self) -> bool:
+        """Freeze the denominators past any tail that `misses_tail` last found."""
+        if not self._tail.any():
+            return False
+        self._freeze(np.maximum(self._tail, self._layout.frozen))
+        self.tune(refreezes=False)
+        return True
 
     def _round(self) -> tuple[Floats, float, float]:
         """Walk, and learn. Returns the draws, and the shares of moves undone and of jumps taken."""
@@ -221,18 +244,18 @@ class MixtureChain:
         layout, components = self._layout, draws[:, -1].astype(int)
         families, z = components // len(layout.sigmas), draws[:, self._maps.shape[1] : -1]
         logs = np.log(layout.divisors(families, z))
-        spread = logs.std(axis=0)
-        # The wider their range, the farther its tail overshoots, and the less a few draws show it.
-        wideness = np.clip((spread / _WIDE_SPREAD) ** 2, 1, 1.8)
-        step = logs.mean(axis=0) + 2 * spread * wideness - np.log(layout.frozen)
-        step = np.where(wideness > 1, np.maximum(step, 0), step)
+        step = logs.mean(axis=0) + 2 * logs.std(axis=0) - np.log(layout.frozen)
         if np.all((step > -0.2) & (step < 0.1)):
             return False
         # A pilot that has hardly moved must not drag them far down.
-        layout.freeze(layout.frozen * np.exp(np.maximum(step, -0.4)))
-        self._weigh_components()
-        self._move_to(components[-1], z[-1])
+        self._freeze(layout.frozen * np.exp(np.maximum(step, -0.4)))
         return True
+
+    def _freeze(self, divisors: Floats) -> None:
+        place, _, draw = self._state
+        self._layout.freeze(divisors)
+        self._weigh_components()
+        self._move_to(place[0], draw[self._maps.shape[1] : -1])
 
     def _with_places(self, draws: Floats) -> Floats:
         """With the component's number replaced by its place along each axis."""

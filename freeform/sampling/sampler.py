@@ -3,7 +3,7 @@
 import functools
 import operator
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -151,9 +151,14 @@ def _cores() -> int:
 
 
 def run_chains(
-    chains: Sequence[Walker], draws: int, max_thinning: int, pool: Executor, bar: "tqdm[Any]"
+    chains: Sequence[Walker],
+    draws: int,
+    max_thinning: int,
+    pool: Executor,
+    bar: "tqdm[Any]",
+    is_hopeless: Callable[[Floats], bool] = lambda _: False,
 ) -> Samples:
-    """Double the thinning until the draws are nearly independent."""
+    """Double the thinning until the draws are nearly independent, or show that they will not be."""
     length = WARM_UP + max(draws, _FEWEST_PER_CHAIN, -(-FEWEST_IN_ALL // len(chains)))
     stored = np.empty((len(chains), length, chains[0].variables))
     filled, thinning = 0, 1
@@ -170,7 +175,7 @@ def run_chains(
             bar.update(count)
         run = stored[:, WARM_UP:]
         ess, rhat, converged = judge(run)
-        if converged or 2 * thinning > max_thinning:
+        if converged or is_hopeless(run) or 2 * thinning > max_thinning:
             break
         filled, thinning = length // 2, 2 * thinning
         stored[:, :filled] = stored[:, 1::2]
