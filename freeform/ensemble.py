@@ -25,8 +25,21 @@ _DISTURBED = 0.04
 _MOST_PILES = 4
 
 
+class Shown:
+    """How a result of one lens, or of many, shows at a prompt and in a notebook."""
+
+    def __repr__(self: Any) -> str:
+        state = "" if self.converged else ", NOT CONVERGED"
+        return f"<{type(self).__name__} of {self._contents}{state}>"
+
+    def _repr_html_(self: Any) -> str:
+        from freeform.formats.html import notebook_summary
+
+        return notebook_summary(self)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Ensemble:
+class Ensemble(Shown):
     """Each quantity has one entry per model; `posterior` has the same, shaped (chain, draw, ...).
 
     `lens.model` holds every setting as used, and `priors` the user's own rows. `filters` has a
@@ -55,14 +68,9 @@ class Ensemble:
         draws = self.posterior[name]
         return draws.reshape(-1, *draws.shape[2:])
 
-    def __repr__(self) -> str:
-        state = "" if self.converged else ", NOT CONVERGED"
-        return f"<Ensemble of {len(self)} models of {self.lens.name}{state}>"
-
-    def _repr_html_(self) -> str:
-        from freeform.formats.html import notebook_summary
-
-        return notebook_summary(self)
+    @property
+    def _contents(self) -> str:
+        return f"{len(self)} models of {self.lens.name}"
 
     @cached_property
     def grid(self) -> Grid:

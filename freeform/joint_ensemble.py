@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from freeform.arrays import Floats
-from freeform.ensemble import Ensemble, pile_notes
+from freeform.ensemble import Ensemble, Shown, pile_notes
 from freeform.intervals import Interval, interval
 from freeform.names import listed, place_among
 from freeform.settings import AMPLITUDES, Shared
@@ -38,7 +38,7 @@ class Member(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class JointEnsemble:
+class JointEnsemble(Shown):
     """`joint[name]` is one lens's Ensemble, whose model k fits at the joint draw k.
 
     `posterior` has the shared numbers, shaped (chain, draw, ...). The models stay on disk until
@@ -71,14 +71,9 @@ class JointEnsemble:
             f"a JointEnsemble has no {name}; for one lens's models, use joint[name]"
         )
 
-    def __repr__(self) -> str:
-        state = "" if self.converged else ", NOT CONVERGED"
-        return f"<JointEnsemble of {len(self)} draws of {self.name}{state}>"
-
-    def _repr_html_(self) -> str:
-        from freeform.formats.html import notebook_summary
-
-        return notebook_summary(self)
+    @property
+    def _contents(self) -> str:
+        return f"{len(self)} draws of {self.name}"
 
     @property
     def name(self) -> str:

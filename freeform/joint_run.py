@@ -104,7 +104,9 @@ class JointRun:
         picks = draws.picks if draws.reweighted_from else slice(None)
         return dataclasses.replace(
             made,
-            posterior={key: _by_chain(made[key][picks], self._shared) for key in made.posterior},
+            posterior=tasks.by_chain(
+                {key: made[key][picks] for key in made.posterior}, self._shared
+            ),
             ess_min=member.ess_min,
             rhat_max=member.rhat_max,
             converged=member.converged,
@@ -235,11 +237,7 @@ class JointRun:
         if shared.prior == "smooth":
             flat["mean_slope_factor"] = np.exp(draws.steepening)
             flat["amplitude"] = amplitude_sets(self._lenses[0].model)[draws.sets]
-        return {key: _by_chain(values, shared) for key, values in flat.items()}
-
-
-def _by_chain(values: Floats, shared: Shared) -> Floats:
-    return values.reshape(shared.chains, -1, *values.shape[1:])
+        return tasks.by_chain(flat, shared)
 
 
 def _of_the_others(ends: Floats) -> Floats:

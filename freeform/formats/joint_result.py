@@ -100,8 +100,9 @@ def _lay_out(file: Any, joint: JointEnsemble, starts: dict[str, list[int]]) -> N
         constant.create_variable(f"tile_{part}", ("kappa_column",), float).attrs["units"] = "arcsec"
 
 
-def read(file: Any, run: Mapping[str, Any], stream: BinaryIO, path: str) -> JointEnsemble:
-    """From an h5py file, its attributes, and the stream under it."""
+def read(file: Any, stream: BinaryIO, path: str) -> JointEnsemble:
+    """From a netCDF file, and the stream under it."""
+    run = file.attrs
     shared = build(Shared, json.loads(run["joint_settings"]), lambda _: f"{path}: ")
     posterior = {
         name: file["posterior"][name][...] for name in _SHARED if name in file["posterior"]

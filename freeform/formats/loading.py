@@ -2,7 +2,7 @@
 
 import os
 
-import h5py
+import h5netcdf
 
 from freeform.ensemble import Ensemble
 from freeform.errors import InputError
@@ -16,15 +16,15 @@ def load(path: str | os.PathLike[str]) -> Ensemble | JointEnsemble:
         with (
             open(path, "rb") as stream,
             result.reading(str(path)),
-            h5py.File(stream, "r") as file,
+            h5netcdf.File(stream, "r") as file,
         ):
-            run = result.plain_attributes(file)
+            run = file.attrs
             if run.get("inference_library") != "freeform":
                 raise InputError(f"{path}: is a netCDF file, but not a freeform result")
             if (version := run["format_version"]) > result.FORMAT_VERSION:
                 raise InputError(f"{path}: has format {version}; upgrade freeform to read it")
             if "joint_settings" in run:
-                return joint_result.read(file, run, stream, str(path))
-            return result.read(file, run, str(path))
+                return joint_result.read(file, stream, str(path))
+            return result.read(file, str(path))
     except OSError as error:
         raise InputError(f"{path}: cannot read the file: {error.strerror}") from None

@@ -117,22 +117,16 @@ def reading(path: str) -> Iterator[None]:
         raise InputError(f"{path}: is not a freeform result, or is damaged ({error})") from None
 
 
-def plain_attributes(file: Any) -> dict[str, Any]:
-    """A netCDF library that rewrites the file stores text as bytes, and a number as an array."""
-    values = {key: np.asarray(value).ravel().tolist() for key, value in file.attrs.items()}
-    single = {key: value[0] for key, value in values.items() if value}
-    return {key: one.decode() if isinstance(one, bytes) else one for key, one in single.items()}
-
-
-def read(file: Any, run: Mapping[str, Any], path: str) -> Ensemble:
-    """From an h5py file, and its attributes."""
+def read(file: Any, path: str) -> Ensemble:
     stored, constant, modes = file["posterior"], file["constant_data"], None
     if "multipole" in stored:
         lists = (constant[f"mode_{name}"][...] for name in ("order", "tilt", "wave"))
         modes = modes_of(*lists, *(constant.attrs[f"mode_{name}"] for name in _MODE_LENGTHS))
     priors = json.loads(file["user_priors/json"][...].tobytes()) if "user_priors" in file else []
     posterior = {name: stored[name][...] for name in AXES_AND_UNITS if name in stored}
-    return replace(restored(run, posterior, modes, path), priors=tuple(map(_restore, priors)))
+    return replace(
+        restored(file.attrs, posterior, modes, path), priors=tuple(map(_restore, priors))
+    )
 
 
 def restored(

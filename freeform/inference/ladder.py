@@ -1,7 +1,7 @@
 """Follow one lens's H0 into its tails, by a ladder of ensembles that each overlap the last.
 
-This is umbrella sampling. A rung depends on the lens and on the rungs
-before it, never on other lenses, so it can be saved. The lens is taken without its kappa_ext.
+This is umbrella sampling. A rung depends on the lens and on the rungs before it, never on other
+lenses, so it can be saved. The lens is taken without its kappa_ext.
 """
 
 import dataclasses

@@ -1,7 +1,6 @@
 """Multiply the lenses' likelihoods into the posterior of the numbers that they share."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -52,16 +51,12 @@ class Pool:
         self._lay(_even(np.log(open_range(shared)), _NODES))
         self._resolve()
 
-    @cached_property
-    def marginal(self) -> Marginal:
-        return self._marginal(self._total)
-
     def replace(self, changed: dict[int, Likelihood]) -> None:
         for index, likelihood in changed.items():
             self._total -= self._term(index)
             self.likelihoods[index] = likelihood
             self._total += self._term(index)
-        self.__dict__.pop("marginal", None)
+        self.marginal = self._marginal(self._total)
         self._resolve()
 
     def leave_each_out(self) -> list[Without]:
@@ -114,7 +109,7 @@ class Pool:
         self._levels = levels
         prior = H0_power(self._shared) * levels[:, None, None, None]
         self._total: Floats = sum(map(self._term, range(len(self.likelihoods))), prior)
-        self.__dict__.pop("marginal", None)
+        self.marginal = self._marginal(self._total)
 
     def _marginal(self, total: Floats) -> Marginal:
         return Marginal(self._levels, _log_sum(total, (1, 3)), self._shared)

@@ -1,7 +1,7 @@
 """The two jobs that a joint run has for each lens. Either needs only its arguments."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -86,10 +86,13 @@ def models_at(
             span = f"{draws.H0.min():.1f} to {draws.H0.max():.1f}"
             raise ExplainedError(advice=f"no model fits over all of the joint H0, {span}") from None
     flat = {key: ensemble[key] for key in ensemble.posterior} | own
-    posterior = {
-        key: part.reshape(shared.chains, -1, *part.shape[1:]) for key, part in flat.items()
-    }
+    posterior = by_chain(flat, shared)
     return dataclasses.replace(ensemble, lens=lens, posterior=posterior)
+
+
+def by_chain(flat: Mapping[str, Floats], shared: Shared) -> dict[str, Floats]:
+    """From (draw, ...) to (chain, draw, ...)."""
+    return {key: part.reshape(shared.chains, -1, *part.shape[1:]) for key, part in flat.items()}
 
 
 def _kappa_ext(

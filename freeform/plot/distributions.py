@@ -45,10 +45,8 @@ def h0(
     chosen = ensemble.choose(model).H0
     axes: Axes = style.axes_for("h0", ax)
     axes.hist(values, "auto", density=True, histtype="stepfilled", color=style.SKY, ec=style.BLUE)
-    low, median, high = np.percentile(values, [16, 50, 84])
-    axes.axvspan(low, high, color="0.3", alpha=0.2, linewidth=0, label="68% interval")
     label = f"median {spell(interval(values), 1, style.STACKED)}"
-    axes.axvline(median, color=style.ink(), linewidth=1, label=label)
+    style.mark_interval(axes, values, "68% interval", label)
     # Limits far outside a narrow result would squeeze it to a line.
     mean, scatter = values.mean(), values.std()
     shown = [limit for limit in limits if abs(limit - mean) <= _WIDEST_VIEW * scatter]

@@ -40,10 +40,7 @@ def draw(joint: JointEnsemble, ax: Axes, fit: bool = False) -> Axes:
     if fit and joint.H0.std():
         x, curve, label = style.gaussian_fit(joint.H0)
         ax.plot(x, floor + scale * curve, "-.", color=style.ink(), label=label)
-    low, median, high = np.percentile(joint.H0, [16, 50, 84])
-    label = f"joint {spell(interval(joint.H0), 1, style.STACKED)}"
-    ax.axvspan(low, high, color="0.3", alpha=0.2, linewidth=0, label=label)
-    ax.axvline(median, color=style.ink(), linewidth=1)
+    style.mark_interval(ax, joint.H0, f"joint {spell(interval(joint.H0), 1, style.STACKED)}")
     if joint.shared.mean_slope_sigma:
         label = f"statistical {spell(interval(joint.H0_statistical), 1, style.STACKED)}"
         bar = np.percentile(joint.H0_statistical, [16, 84])

@@ -84,6 +84,13 @@ def shortened(name: str, longest: int = _LONGEST_LABEL) -> str:
     return name if len(name) <= longest else name[: longest - 1] + "…"
 
 
+def mark_interval(ax: Axes, values: Floats, band: str, line: str | None = None) -> None:
+    """Shade the 68% interval and rule the median, with these labels."""
+    low, median, high = np.percentile(values, [16, 50, 84])
+    ax.axvspan(low, high, color="0.3", alpha=0.2, linewidth=0, label=band)
+    ax.axvline(median, color=ink(), linewidth=1, label=line)
+
+
 def gaussian_fit(values: Floats) -> tuple[Floats, Floats, str]:
     """Points on its density, and its label."""
     mean, scatter, steps = values.mean(), values.std(), np.linspace(-4, 4, 200)

@@ -61,17 +61,17 @@ class _SlidingChain(MixtureChain):
         steps = self._middle * np.array([-0.1, 0, 0.1])
         surveys = []
         for step in steps:
-            self._constants[:] = self._at_middle - step
+            self._shift(step)
             surveys.append(np.concatenate(self._survey()))
-        self._constants[:] = self._at_middle
+        self._shift(0)
         self._parabolas = np.linalg.solve(np.vander(steps), surveys)
 
     def slide(self, value: float) -> bool:
-        self._constants[:] = self._at_middle + (self._middle - value)
+        self._shift(value - self._middle)
         if kernels.slide(self._target(), self._maps, self._layout.all_walls, self._state):
             self.value = value
             return True
-        self._constants[:] = self._at_middle + (self._middle - self.value)
+        self._shift(self.value - self._middle)
         return False
 
     def move(self, index: int, thinning: int) -> Floats:
@@ -86,3 +86,7 @@ class _SlidingChain(MixtureChain):
         if blamed.max() >= 0:
             self._layout.bring_near(blamed[blamed >= 0])
         return self._with_places(draws[-1:])[0]
+
+    def _shift(self, step: float) -> None:
+        """Put the slice's equation this far above the middle value."""
+        self._constants[:] = self._at_middle - step
