@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field
 from pydantic.dataclasses import dataclass
 
 from freeform.cosmology import Distances
+from freeform.kinematics import Kinematics
 from freeform.schema import (
     CONFIG,
     MAY_BE_BLANK,
@@ -157,10 +158,7 @@ class Lens(Record):
 
     key_advice: ClassVar[dict[str, str]] = {
         **{key.lower(): "belongs in the model block" for key in field_keys(Settings)},
-        **dict.fromkeys(
-            ("kinematics", "imaging"),
-            "is not supported yet, and would have no effect; remove it",
-        ),
+        "imaging": "is not supported yet, and would have no effect; remove it",
     }
 
     name: Name = "lens"
@@ -174,6 +172,7 @@ class Lens(Record):
     kappa_ext: Annotated[ExternalConvergence | None, BeforeValidator(_exact_if_number)] = None
     perturbers: Annotated[tuple[Perturber, ...], Field(max_length=200), MAY_BE_BLANK] = ()
     more_sources: Annotated[tuple[Source, ...], Field(max_length=100), MAY_BE_BLANK] = ()
+    kinematics: Annotated[Kinematics | None, BeforeValidator(lambda block: block or None)] = None
     model: Annotated[Settings, BeforeValidator(lambda block: block or {})] = Field(
         default_factory=Settings
     )

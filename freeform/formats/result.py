@@ -41,6 +41,8 @@ AXES_AND_UNITS = {
     "amplitude": (("amplitude_index",), "1"),
     "offset": (("image", "xy"), "arcsec"),
     "perturber_distortion": (("perturber", "distortion"), "arcsec"),
+    "dispersion": ((), "km/s"),
+    "image_chi2": ((), "1"),
     "Om": ((), "1"),
     "H0_statistical": ((), "km/s/Mpc"),
     "mean_slope_factor": ((), "1"),
