@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from freeform.analysis.summary import summarize
     from freeform.analysis.unseen import clean, makes_unseen
     from freeform.constraints import Rows
+    from freeform.cutout import Cutout
     from freeform.ensemble import Ensemble
     from freeform.errors import FreeformError, InputError, NoModelError
     from freeform.formats.lens_yaml import read
@@ -32,6 +33,7 @@ _HOMES = {
     "analysis.summary": ["summarize"],
     "analysis.unseen": ["clean", "makes_unseen"],
     "constraints": ["Rows"],
+    "cutout": ["Cutout"],
     "ensemble": ["Ensemble"],
     "errors": ["FreeformError", "InputError", "NoModelError"],
     "formats.lens_yaml": ["read"],
@@ -47,6 +49,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "Cutout",
     "Delay",
     "Ensemble",
     "FreeformError",

@@ -8,10 +8,11 @@ from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, GetPydanticSchema, PlainSerializer
 from pydantic.dataclasses import dataclass
 
 from freeform.cosmology import Distances
+from freeform.cutout import Cutout
 from freeform.kinematics import Kinematics
 from freeform.schema import (
     CONFIG,
@@ -113,6 +114,19 @@ def _exact_if_number(value: Any) -> Any:
     )
 
 
+def _only_pixels(value: Any) -> Cutout | None:
+    """Validation never opens a file, whatever a result or a caller names."""
+    if value is not None and not isinstance(value, Cutout):
+        raise ValueError("must be a freeform.Cutout; only freeform.read opens FITS files")
+    return value
+
+
+_Pixels = Annotated[
+    Cutout | None,
+    GetPydanticSchema(lambda _, schema_of: schema_of(Any)),
+    AfterValidator(_only_pixels),
+    PlainSerializer(lambda cutout: cutout and {"digest": cutout.digest}),
+]
 _Covariance = Annotated[
     tuple[tuple[Annotated[Number, Field(ge=-1e12, le=1e12)], ...], ...], MAY_BE_BLANK
 ]
@@ -157,8 +171,7 @@ class Lens(Record):
     """Everything in a lens file."""
 
     key_advice: ClassVar[dict[str, str]] = {
-        **{key.lower(): "belongs in the model block" for key in field_keys(Settings)},
-        "imaging": "is not supported yet, and would have no effect; remove it",
+        key.lower(): "belongs in the model block" for key in field_keys(Settings)
     }
 
     name: Name = "lens"
@@ -173,6 +186,7 @@ class Lens(Record):
     perturbers: Annotated[tuple[Perturber, ...], Field(max_length=200), MAY_BE_BLANK] = ()
     more_sources: Annotated[tuple[Source, ...], Field(max_length=100), MAY_BE_BLANK] = ()
     kinematics: Annotated[Kinematics | None, BeforeValidator(lambda block: block or None)] = None
+    imaging: _Pixels = None
     model: Annotated[Settings, BeforeValidator(lambda block: block or {})] = Field(
         default_factory=Settings
     )
@@ -235,6 +249,18 @@ class Lens(Record):
     @property
     def positions_are_exact(self) -> bool:
         return not (self.position_sigma or self.centre_sigma)
+
+    @property
+    def cutout(self) -> Cutout | None:
+        """The pixels of the `imaging` block."""
+        return self.imaging
+
+    def with_cutout(self, cutout: Cutout | None) -> "Lens":
+        """A copy with these pixels, checked against the images and trimmed; or with none."""
+        if cutout is not None:
+            cutout = cutout.trimmed(float(np.abs(self.all_points).max()))
+            cutout.check_shows(self.sources[0].points, [image.name for image in self.images])
+        return dataclasses.replace(self, imaging=cutout)
 
     def with_settings(self, **changes: Any) -> "Lens":
         return dataclasses.replace(self, model=self.model.updated(**changes))

@@ -118,6 +118,7 @@ def _with_room(pair: tuple[float | None, float | None]) -> Any:
 
 Number = Annotated[float, BeforeValidator(_plain_minus)]
 Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_printable)]
+FilePath = Annotated[str, Field(min_length=1, max_length=4096), AfterValidator(_printable)]
 MAY_BE_BLANK = BeforeValidator(
     lambda value: () if isinstance(value, str | None) and not value else value
 )
