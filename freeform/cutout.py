@@ -20,7 +20,7 @@ from freeform.psf import Psf
 if TYPE_CHECKING:
     from freeform.arrays import Complexes, Flags, Floats
 
-__all__ = ["Cutout", "CutoutError", "Psf", "check_shape"]
+__all__ = ["Cutout", "CutoutError", "Psf", "check_shape", "scale_of"]
 
 MAX_FRAME = 2048
 MAX_PSF = 1024
@@ -93,7 +93,7 @@ class Cutout:
         cutout = cls(
             np.where(used, values, 0),
             np.where(used, errors, np.inf),
-            _psf(psf, psf_pixel_scale, _scale(matrix)),
+            _psf(psf, psf_pixel_scale, scale_of(matrix)),
             matrix,
             (column, row),
         )
@@ -105,7 +105,7 @@ class Cutout:
     @property
     def pixel_scale(self) -> float:
         """In arcsec."""
-        return _scale(self.to_sky)
+        return scale_of(self.to_sky)
 
     def sky(self, pixels: Complexes) -> Complexes:
         """column + i row -> x + iy."""
@@ -131,8 +131,8 @@ class Cutout:
         left_out = np.isinf(self.noise)
         if left_out[(at.imag + 0.5).astype(int), (at.real + 0.5).astype(int)].mean() <= 0.5:
             return
-        rows, columns = np.indices(left_out.shape, sparse=True)
-        radii, own = np.abs(self.sky(columns + 1j * rows)), np.abs(points)
+        rows, columns = map(np.arange, left_out.shape)
+        radii, own = np.abs(self.sky(columns + 1j * rows[:, None])), np.abs(points)
         ring = (radii > 0.8 * own.min() - self.pixel_scale) & (radii < own.max() + self.pixel_scale)
         if (share := left_out[ring].mean()) > _MOSTLY:
             cause = f"the lens's images and {share:.0%} of the ring between them are masked or NaN"
@@ -181,7 +181,8 @@ class Cutout:
         """Changes if any of its numbers does."""
         digest = hashlib.sha256()
         for values in self.arrays().values():
-            digest.update(repr(values.shape).encode() + values.astype("<f8").tobytes())
+            # Adding 0 turns -0 into 0.
+            digest.update(repr(values.shape).encode() + (values + 0.0).astype("<f8").tobytes())
         return digest.hexdigest()[:32]
 
     def __eq__(self, other: object) -> bool:
@@ -215,7 +216,8 @@ def _size(shape: tuple[int, ...]) -> str:
     return " x ".join(map(str, shape[::-1]))
 
 
-def _scale(to_sky: Floats) -> float:
+def scale_of(to_sky: Floats) -> float:
+    """The side of a square with a pixel's area."""
     (a, b), (c, d) = to_sky.tolist()
     return math.sqrt(abs(a * d - b * c))
 
@@ -256,7 +258,7 @@ def _sky_matrix(pixel_scale: float | None, to_sky: ArrayLike | None) -> Floats:
         raise CutoutError("pixel_scale", "is needed, in arcsec, since the image has no WCS")
     else:
         matrix = np.eye(2) * _numbers("pixel_scale", pixel_scale, ()).clip(0)
-    scale, (least, most) = _scale(matrix), PIXEL_SCALES
+    scale, (least, most) = scale_of(matrix), PIXEL_SCALES
     if not least <= scale <= most:
         cause = f"pixels must be {least:g} to {most:g} arcsec wide (found {scale:.3g})"
         raise CutoutError("pixel_scale", cause)
@@ -284,5 +286,5 @@ def _psf(values: ArrayLike, own_scale: float | None, pixel_scale: float) -> Psf:
     if not PSF_STEPS[0] <= step <= PSF_STEPS[1]:
         cause = f"must be from 1/{1 / PSF_STEPS[0]:g} to {PSF_STEPS[1]} times the image's "
         raise CutoutError("psf_pixel_scale", f"{cause}{pixel_scale:.4g} arcsec (found {own_scale})")
-    # Headers round their scales.
-    return Psf(samples, 1.0 if abs(step - 1) < 1e-3 else step)
+    # Headers round their scales, and a step must survive being written as one.
+    return Psf(samples, 1.0 if abs(step - 1) < 1e-3 else round(step, 10))

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, ClassVar
 
+import numpy as np
 from pydantic import BeforeValidator, Field
 from pydantic.dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from freeform.schema import CONFIG, FilePath, Number, Record
 
 
 def _column_and_row(value: Any) -> Any:
-    if value is not None and (not isinstance(value, list | tuple) or len(value) != 2):
+    if value is not None and np.shape(np.array(value, object)) != (2,):
         raise ValueError("must be two numbers, as [column, row]")
     return value
 

@@ -129,13 +129,16 @@ Limits = Annotated[tuple[_Limit, _Limit], *RANGE, AfterValidator(_with_room)]
 
 
 def build(
-    record: type[_Record], data: Any, place: Callable[[Location], str] = lambda _: ""
+    record: type[_Record],
+    data: Any,
+    place: Callable[[Location], str] = lambda _: "",
+    within: Location = (),
 ) -> _Record:
     """Validate plain data. Each fault becomes one line of an InputError, led by its `place`."""
     try:
         return pydantic.TypeAdapter(record).validate_python(data)
     except pydantic.ValidationError as error:
-        faults = [_describe(fault) for fault in error.errors()]
+        faults = [(within + at, cause) for at, cause in map(_describe, error.errors())]
     lines = [place(at) + (f"{spell(at)}: " if at else "") + cause for at, cause in faults]
     raise InputError("\n".join(list(dict.fromkeys(lines))[:_MOST_FAULTS_SHOWN]))
 

@@ -64,7 +64,7 @@ def test_names_stay_as_typed(lens_file, name):
         ("[0, 3]", "[3, 0]", "theta_E: the lower limit comes first"),
         ("9.2, y: -3.9", "0.381, y: 1.344", "perturbers#1: lies on image C"),
         ("perturbers:", "rp: 9\nperturbers:", "rp: belongs in the model block"),
-        ("perturbers:", "imaging: 0\nperturbers:", "imaging: is not supported yet"),
+        ("perturbers:", "imaging: 0\nperturbers:", "imaging: must be a set of key: value pairs"),
         (
             "perturbers:",
             "model: {rp: 31}\nperturbers:",

@@ -7,8 +7,11 @@ from typing import Any
 
 import yaml
 
+from freeform.cutout import CutoutError
 from freeform.errors import InputError
-from freeform.formats.output import write_atomically
+from freeform.formats import fits
+from freeform.formats.output import check_writable, write_atomically
+from freeform.imaging_block import ImagingBlock
 from freeform.lens import Lens
 from freeform.schema import FieldError, Location, build, plain
 from freeform.settings import Settings
@@ -30,9 +33,19 @@ def read(path: str | os.PathLike[str]) -> Lens:
     document = Document(content, str(path))
     if not document.data:
         raise InputError(f"{path}: the file is empty; it needs z_lens, z_source and images")
-    if isinstance(document.data, dict) and "name" not in map(str.lower, document.data):
-        document.data["name"] = Path(path).stem
-    return build(Lens, document.data, document.place)
+    imaging = None
+    if isinstance(document.data, dict):
+        keys = {key.lower(): key for key in document.data}
+        document.data.setdefault(keys.get("name", "name"), Path(path).stem)
+        imaging = document.data.pop(keys.get("imaging"), None)
+    lens = build(Lens, document.data, document.place)
+    if not imaging:
+        return lens
+    block = build(ImagingBlock, imaging, document.place, ("imaging",))
+    try:
+        return lens.with_cutout(fits.read_block(block, Path(path).parent))
+    except CutoutError as error:
+        raise InputError(f"{document.place(('imaging', error.key))}imaging.{error}") from None
 
 
 def names_in(folder: str | os.PathLike[str]) -> list[str]:
@@ -41,8 +54,14 @@ def names_in(folder: str | os.PathLike[str]) -> list[str]:
 
 
 def write(lens: Lens, path: str | os.PathLike[str]) -> None:
-    """Write a file that `read` turns into an equal Lens. Defaults are left out."""
+    """Write a file that `read` turns into an equal Lens. Defaults are left out.
+
+    Pixels that came from no FITS file go into NAME-imaging.fits, beside it.
+    """
     data, usual = plain(lens), plain(Settings())
+    if lens.cutout:
+        check_writable(path)
+        data["imaging"] = plain(fits.block_for(lens.cutout, Path(path)))
     # A setting of null is off, which need not be its default.
     model = {key: value for key, value in data.pop("model").items() if value != usual[key]}
     data = _without_blanks(data) | ({"model": model} if model else {})
@@ -125,6 +144,8 @@ def _syntax_fault(error: yaml.MarkedYAMLError) -> str:
             "every line needs 'key: value', with a space after the colon; start a title line "
             "with #, and quote a name that has a colon"
         )
+    if problem.endswith("but got '['"):
+        advice += "; inside { }, a path such as 'file.fits[SCI]' needs its quotes"
     marks = [mark.line + 1 for mark in (error.context_mark, error.problem_mark) if mark]
     lines = " to ".join(map(str, sorted(set(marks))))
     return f", line {lines}: is not valid YAML ({problem}); {advice}"

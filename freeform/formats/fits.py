@@ -1,0 +1,280 @@
+"""Cutouts in FITS files. astropy is slow to import, so each function that needs it does so."""
+
+import io
+import itertools
+import math
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from freeform.cutout import Cutout, CutoutError, check_shape, scale_of
+from freeform.formats.output import write_atomically
+from freeform.imaging_block import ImagingBlock
+from freeform.schema import build, plain
+
+_Floats = NDArray[np.floating[Any]]
+_Path = str | os.PathLike[str]
+
+_HDU_CHOICE = re.compile(r"(.+)\[\s*([^][,/]+?)\s*(?:,\s*([0-9]{1,9})\s*)?\]")
+_ARCSEC = {"mas": 1e-3, "arcsec": 1, "arcmin": 60, "deg": 3600, "rad": 648_000 / math.pi}
+_OFFSET_AXES = {"DWEST": (1, 0), "DEAST": (-1, 0), "DNORTH": (0, 1), "DSOUTH": (0, -1)}
+_CELESTIAL_AXIS = re.compile("(RA--|DEC-|.LON|.LAT)-")
+_SCALE_KEY = re.compile("(CD|PC)[12]_[12]|CDELT[12]")
+_SIP_KEY = re.compile(r"[AB]P?_(ORDER|\d+_\d+)")
+
+
+class _Plane(NamedTuple):
+    path: str
+    hdus: Any
+    number: int
+    values: _Floats
+
+    @property
+    def header(self) -> Any:
+        return self.hdus[self.number].header
+
+
+class _Geometry(NamedTuple):
+    """What a header says; None where it is silent."""
+
+    to_sky: _Floats | None = None
+    scale: float | None = None
+    origin: tuple[float, float] | None = None
+
+
+def read_cutout(
+    image: _Path,
+    noise: _Path,
+    psf: _Path,
+    *,
+    mask: _Path | None = None,
+    pixel_scale: float | None = None,
+    psf_pixel_scale: float | None = None,
+    centre: tuple[float, float] | None = None,
+) -> Cutout:
+    """The arguments are the keys of a lens file's `imaging` block. Raises InputError."""
+    paths = {"image": image, "noise": noise, "psf": psf, "mask": mask}
+    given: dict[str, Any] = {key: path and os.fspath(path) for key, path in paths.items()}
+    given |= {"pixel_scale": pixel_scale, "psf_pixel_scale": psf_pixel_scale, "centre": centre}
+    return read_block(build(ImagingBlock, given), Path())
+
+
+def read_block(block: ImagingBlock, folder: Path) -> Cutout:
+    """With paths that are relative to `folder`."""
+    # Archives' headers break the standard in many harmless ways.
+    with warnings.catch_warnings(action="ignore"), ExitStack() as opened:
+        planes = {}
+        for key, path in block.paths.items():
+            with _blaming(key, folder / path):
+                planes[key] = _plane(key, str(folder / path), opened)
+        _check_distinct(planes)
+        image, psf = planes["image"], planes["psf"]
+        with _blaming("image", image.path):
+            frame = _geometry(image, block.centre)
+        pixel_scale = block.pixel_scale or frame.scale
+        with _blaming("psf", psf.path):
+            image_scale = pixel_scale if frame.to_sky is None else frame.scale
+            psf_scale = block.psf_pixel_scale or _psf_scale(psf, image_scale)
+    cutout = Cutout.of(
+        image.values,
+        planes["noise"].values,
+        psf.values,
+        mask=planes["mask"].values if block.mask else None,
+        pixel_scale=pixel_scale,
+        to_sky=frame.to_sky,
+        centre=block.centre or frame.origin,
+        psf_pixel_scale=psf_scale,
+    )
+    return cutout.read_from(_with_paths(block, lambda path: _absolute(folder / path)))
+
+
+def block_for(cutout: Cutout, lens_path: Path) -> ImagingBlock:
+    """For a new lens file. Pixels that came from no file are written to one beside it."""
+    if cutout.files:
+        folder = lens_path.parent.resolve()
+        return _with_paths(cutout.files, lambda path: os.path.relpath(path, folder))
+    name = f"{lens_path.stem}-imaging.fits"
+    _write(cutout, lens_path.with_name(name))
+    return ImagingBlock(
+        f"{name}[IMAGE]",
+        f"{name}[NOISE]",
+        f"{name}[PSF]",
+        psf_pixel_scale=cutout.psf.step * cutout.pixel_scale,
+        centre=cutout.centre,
+    )
+
+
+def _absolute(path: Path) -> str:
+    """A link to a file keeps its name."""
+    return str(path.parent.resolve() / path.name)
+
+
+def _with_paths(block: ImagingBlock, change: Callable[[str], str]) -> ImagingBlock:
+    changed = {key: change(path) for key, path in block.paths.items()}
+    return build(ImagingBlock, plain(block) | changed)
+
+
+def _write(cutout: Cutout, path: Path) -> None:
+    from astropy.io import fits
+
+    header = fits.Header()
+    for axis, (kind, row) in enumerate(
+        (("DEAST", -cutout.to_sky[0]), ("DNORTH", cutout.to_sky[1]))
+    ):
+        header[f"CTYPE{axis + 1}"], header[f"CUNIT{axis + 1}"] = kind, "arcsec"
+        header[f"CRPIX{axis + 1}"] = cutout.centre[axis] + 1
+        for column, value in enumerate(row, 1):
+            # astropy's own format drops the last digits.
+            header.append(fits.Card.fromstring(f"CD{axis + 1}_{column}   = {value:.17E}"))
+    content = io.BytesIO()
+    hdus = [
+        fits.PrimaryHDU(),
+        fits.ImageHDU(cutout.image, header, "IMAGE"),
+        fits.ImageHDU(cutout.noise, header, "NOISE"),
+        fits.ImageHDU(cutout.psf.samples, name="PSF"),
+    ]
+    fits.HDUList(hdus).writeto(content)
+    write_atomically(path, content.getbuffer())
+
+
+@contextmanager
+def _blaming(key: str, path: _Path) -> Iterator[None]:
+    """On a damaged file astropy raises errors of every class, bare Exception included."""
+    try:
+        yield
+    except CutoutError as error:
+        raise CutoutError(key, f"{path} {error.cause}") from None
+    except Exception as error:
+        last_line = str(error).strip().rpartition("\n")[2].partition(". ")[0]
+        raise CutoutError(key, f"{path} is not a FITS file, or is damaged ({last_line})") from None
+
+
+def _plane(key: str, path: str, opened: ExitStack) -> _Plane:
+    choice = _HDU_CHOICE.fullmatch(path)
+    file, name, version = choice.groups() if choice else (path, None, None)
+    try:
+        if os.path.exists(file) and not os.path.isfile(file):
+            raise OSError(0, "it is a folder or a device")
+        # Given a name, astropy would also fetch URLs.
+        stream = opened.enter_context(open(file, "rb"))  # noqa: SIM115
+    except OSError as error:
+        raise CutoutError(key, f"cannot be read: {error.strerror}") from None
+
+    from astropy.io import fits
+
+    hdus = opened.enter_context(fits.open(stream, memmap=False))
+    number = _first_image(hdus) if name is None else _named(hdus, name, version)
+    if number is None or not (hdus[number].is_image and hdus[number].shape):
+        listed = ", ".join(f"[{at}] {hdu.name}".strip() for at, hdu in enumerate(hdus[:20]))
+        raise CutoutError(key, f"holds no such image; the file's HDUs are {listed}")
+    check_shape(key, hdus[number].shape)
+    try:
+        return _Plane(file, hdus, number, np.array(hdus[number].data, float))
+    except (TypeError, ValueError, EOFError):
+        raise CutoutError(
+            key, "is truncated: it ends before its pixels do; copy it again"
+        ) from None
+
+
+def _first_image(hdus: Any) -> int | None:
+    """The first with two axes; else the first with any, to be refused for its shape."""
+    other = None
+    for number, hdu in enumerate(hdus):
+        if hdu.is_image and len(hdu.shape) == 2:
+            return number
+        if hdu.is_image and hdu.shape and other is None:
+            other = number
+    return other
+
+
+def _named(hdus: Any, name: str, version: str | None) -> int | None:
+    for number, hdu in enumerate(hdus):
+        if name.upper() in (str(number), hdu.name.upper()) and int(version or hdu.ver) == hdu.ver:
+            return number
+    return None
+
+
+def _check_distinct(planes: dict[str, _Plane]) -> None:
+    for (other, first), (key, second) in itertools.combinations(planes.items(), 2):
+        if first.number == second.number and os.path.samefile(first.path, second.path):
+            cause = f"is the same HDU of the same file as {other}; name its own file, or its HDU"
+            raise CutoutError(key, f"{cause}, as in '{Path(second.path).name}[2]'")
+
+
+def _psf_scale(psf: _Plane, image_scale: float | None) -> float | None:
+    own = _geometry(psf, None).scale
+    if own is None and image_scale and (factor := _positive(psf.header, "OVERSAMP")):
+        return image_scale / factor
+    return own
+
+
+def _geometry(plane: _Plane, centre: tuple[float, float] | None) -> _Geometry:
+    header = plane.header
+    kinds, units = (
+        [str(header.get(f"{key}{axis}", "")).strip() for axis in (1, 2)]
+        for key in ("CTYPE", "CUNIT")
+    )
+    if any(map(_SCALE_KEY.fullmatch, header)):
+        if all(map(_CELESTIAL_AXIS.match, kinds)):
+            to_sky = _celestial(plane, centre)
+            return _Geometry(to_sky, scale_of(to_sky))
+        if all(kind.upper() in _OFFSET_AXES for kind in kinds):
+            matrix, origin = _linear(header, [unit or "arcsec" for unit in units])
+            to_sky = np.array([_OFFSET_AXES[kind.upper()] for kind in kinds]).T @ matrix
+            return _Geometry(to_sky, scale_of(to_sky), origin)
+        if all(unit.lower() in _ARCSEC for unit in units):
+            # Axes that name no direction give a scale, but no orientation.
+            return _Geometry(scale=scale_of(_linear(header, units)[0]))
+    return _Geometry(scale=_positive(header, "PIXSCALE"))
+
+
+def _positive(header: Any, key: str) -> float | None:
+    value = header.get(key)
+    if value is not None and not (isinstance(value, int | float) and value > 0):
+        raise CutoutError("", f"has {key} = {value!r} in its header; it must be a number above 0")
+    return value
+
+
+def _linear(header: Any, units: list[str]) -> tuple[_Floats, tuple[float, float]]:
+    """From pixels to the header's own axes, in arcsec; and the pixel where both are 0."""
+
+    def pair(key: str, default: ArrayLike) -> _Floats:
+        defaults = np.broadcast_to(default, 2)
+        return np.array([header.get(f"{key}{at + 1}", defaults[at]) for at in (0, 1)], float)
+
+    if unknown := [unit for unit in units if unit.lower() not in _ARCSEC]:
+        raise CutoutError("", f"has a WCS in {unknown[0]!r}; use one of {', '.join(_ARCSEC)}")
+    if header.get("CROTA2") and not ("CD1_1" in header or "PC1_1" in header):
+        raise CutoutError("", "turns its linear WCS with CROTA2; give a CD or PC matrix instead")
+    matrix = np.array([pair("CD1_", 0), pair("CD2_", 0)])
+    if not matrix.any():
+        matrix = pair("CDELT", 1)[:, None] * [pair("PC1_", (1, 0)), pair("PC2_", (0, 1))]
+    column, row = pair("CRPIX", 0) - 1 - np.linalg.solve(matrix, pair("CRVAL", 0))
+    return matrix * [[_ARCSEC[unit.lower()]] for unit in units], (float(column), float(row))
+
+
+def _celestial(plane: _Plane, centre: tuple[float, float] | None) -> _Floats:
+    """The WCS to first order at the lens, where north need not be as at the reference pixel."""
+    from astropy.wcs import WCS
+
+    header = plane.header.copy()
+    if "-SIP" not in header["CTYPE1"]:
+        # Drizzled frames keep coefficients that no longer apply, and astropy would use them.
+        for key in set(filter(_SIP_KEY.fullmatch, header)):
+            del header[key]
+    column, row = centre or (np.array(plane.values.shape[::-1]) - 1) / 2
+    places = WCS(header, plane.hdus, naxis=2).pixel_to_world(
+        column + np.array([0, 1, 0, -1, 0]), row + np.array([0, 0, 1, 0, -1])
+    )
+    east, north = places.icrs[0].spherical_offsets_to(places.icrs[1:])
+    steps = np.array([-east.arcsec, north.arcsec])
+    if not np.isfinite(steps).all():
+        raise CutoutError("", "has a WCS that gives no position at the lens centre")
+    return (steps[:, :2] - steps[:, 2:]) / 2
