@@ -15,6 +15,7 @@ import h5py
 import numpy as np
 
 from freeform.arrays import Floats
+from freeform.cutout import Cutout
 from freeform.ensemble import Ensemble
 from freeform.formats import result
 from freeform.formats.output import replacing
@@ -24,11 +25,12 @@ from freeform.schema import build, plain
 from freeform.settings import Shared
 
 _SHARED = ("H0", "H0_statistical", "Om", "mean_slope_factor", "amplitude")
+_PIXELS = "imaging_"
 _TILE_PARTS = ("x", "y", "size")
 
 
 def record_of(ensemble: Ensemble) -> dict[str, Any]:
-    """All but the models, as plain data."""
+    """All but the models and the pixels, as plain data."""
     record, modes = result.attributes(ensemble), ensemble.modes
     if modes is not None:
         lists = [part.tolist() for part in (modes.orders, modes.tilts.real, modes.tilts.imag)]
@@ -36,9 +38,24 @@ def record_of(ensemble: Ensemble) -> dict[str, Any]:
     return record
 
 
-def ensemble_of(record: Mapping[str, Any], posterior: dict[str, Floats], path: str) -> Ensemble:
+def arrays_of(ensemble: Ensemble) -> dict[str, Floats]:
+    """The models and the pixels."""
+    pixels = ensemble.lens.cutout.arrays() if ensemble.lens.cutout else {}
+    return {**ensemble.posterior, **{_PIXELS + name: part for name, part in pixels.items()}}
+
+
+def ensemble_of(record: Mapping[str, Any], arrays: Mapping[str, Floats], path: str) -> Ensemble:
+    """The inverse of `record_of` and `arrays_of`."""
+    posterior = {name: part for name, part in arrays.items() if not name.startswith(_PIXELS)}
+    pixels = {name.removeprefix(_PIXELS): arrays[name] for name in arrays.keys() - posterior.keys()}
+    return _restored(record, posterior, Cutout.from_arrays(pixels) if pixels else None, path)
+
+
+def _restored(
+    record: Mapping[str, Any], posterior: dict[str, Floats], cutout: Cutout | None, path: str
+) -> Ensemble:
     modes: Modes | None = result.modes_of(*record["modes"]) if "modes" in record else None
-    return result.restored(record, posterior, modes, path)
+    return result.restored(record, posterior, modes, cutout, path)
 
 
 def save(joint: JointEnsemble, path: str | os.PathLike[str]) -> None:
@@ -50,16 +67,22 @@ def save(joint: JointEnsemble, path: str | os.PathLike[str]) -> None:
         with h5py.File(stream, "r+") as file:
             models = {name: file["models"][name] for name in starts}
             tiles = {part: file["constant_data"][f"tile_{part}"] for part in _TILE_PARTS}
-            records = []
+            records, cutouts = [], {}
             for at in range(len(joint.members)):
                 ensemble = joint.fetch(at)
                 records.append(json.dumps(record_of(ensemble)))
+                if ensemble.lens.cutout:
+                    cutouts[at] = ensemble.lens.cutout
                 for name, values in ensemble.posterior.items():
                     columns = values.reshape(*values.shape[:2], -1).transpose(2, 0, 1)
                     models[name][slice(*starts[name][at : at + 2])] = columns
                 for part, stored in tiles.items():
                     stored[slice(*starts["kappa"][at : at + 2])] = getattr(ensemble.grid, part)
             file["lenses/record"][:] = records
+        if cutouts:
+            with h5netcdf.File(stream, "r+") as file:
+                for at, cutout in cutouts.items():
+                    result.store_cutout(file.create_group(f"{_PIXELS}{at}"), cutout)
 
 
 def _starts(members: tuple[Member, ...]) -> dict[str, list[int]]:
@@ -121,7 +144,8 @@ def read(file: Any, stream: BinaryIO, path: str) -> JointEnsemble:
             for name, shape in members[at].shapes.items():
                 columns = file["models"][name][slice(*starts[name][at : at + 2])]
                 models[name] = np.moveaxis(columns, 0, -1).reshape(*draws, *shape).copy()
-            return ensemble_of(json.loads(file["lenses/record"][at]), models, path)
+            cutout = result.stored_cutout(file, f"{_PIXELS}{at}")
+            return _restored(json.loads(file["lenses/record"][at]), models, cutout, path)
 
     weakref.finalize(fetch, kept.close)
     return JointEnsemble(shared, posterior, members, fetch, int(run["reweighted_from"]))

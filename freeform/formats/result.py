@@ -15,6 +15,7 @@ from scipy import sparse
 
 from freeform.arrays import Floats
 from freeform.constraints import Rows
+from freeform.cutout import Cutout
 from freeform.ensemble import Ensemble
 from freeform.errors import InputError
 from freeform.formats.output import write_atomically
@@ -24,7 +25,7 @@ from freeform.mass.multipoles import Modes
 from freeform.schema import build, plain
 from freeform.version import __version__
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 AXES_AND_UNITS = {
     "H0": ((), "km/s/Mpc"),
@@ -46,6 +47,14 @@ AXES_AND_UNITS = {
     "Om": ((), "1"),
     "H0_statistical": ((), "km/s/Mpc"),
     "mean_slope_factor": ((), "1"),
+}
+_PIXEL_AXES = {
+    "image": ("row", "column"),
+    "noise": ("row", "column"),
+    "psf": ("psf_row", "psf_column"),
+    "psf_step": ("one",),
+    "to_sky": ("xy", "pixel_axis"),
+    "centre": ("pixel_axis",),
 }
 _MODE_LENGTHS = ("pivot", "core", "edge")
 
@@ -86,6 +95,22 @@ def store_posterior(file: Any, posterior: Mapping[str, Floats], converged: bool)
         _store(group, name, ("chain", "draw", *axes), values, units)
 
 
+def store_cutout(group: Any, cutout: Cutout) -> None:
+    for name, values in cutout.arrays().items():
+        for axis, length in zip(_PIXEL_AXES[name], values.shape, strict=True):
+            if axis not in group.dimensions:
+                group.dimensions[axis] = length
+        group.create_variable(
+            name, _PIXEL_AXES[name], data=values, compression="gzip", shuffle=True
+        )
+
+
+def stored_cutout(file: Any, group: str) -> Cutout | None:
+    if group not in file:
+        return None
+    return Cutout.from_arrays({name: file[group][name][...] for name in _PIXEL_AXES})
+
+
 def save(ensemble: Ensemble, path: str | os.PathLike[str]) -> None:
     content = io.BytesIO()
     with h5netcdf.File(content, "w") as file:
@@ -99,6 +124,8 @@ def save(ensemble: Ensemble, path: str | os.PathLike[str]) -> None:
             _store(constant, "mode_tilt", ("mode",), modes.tilts.real, "1")
             _store(constant, "mode_wave", ("mode",), modes.tilts.imag, "1")
             constant.attrs.update({f"mode_{name}": getattr(modes, name) for name in _MODE_LENGTHS})
+        if cutout := ensemble.lens.cutout:
+            store_cutout(file.create_group("imaging"), cutout)
         if ensemble.priors:
             described = json.dumps([_describe(rows) for rows in ensemble.priors])
             text = np.frombuffer(described.encode(), np.uint8)
@@ -126,18 +153,23 @@ def read(file: Any, path: str) -> Ensemble:
         modes = modes_of(*lists, *(constant.attrs[f"mode_{name}"] for name in _MODE_LENGTHS))
     priors = json.loads(file["user_priors/json"][...].tobytes()) if "user_priors" in file else []
     posterior = {name: stored[name][...] for name in AXES_AND_UNITS if name in stored}
-    return replace(
-        restored(file.attrs, posterior, modes, path), priors=tuple(map(_restore, priors))
-    )
+    ensemble = restored(file.attrs, posterior, modes, stored_cutout(file, "imaging"), path)
+    return replace(ensemble, priors=tuple(map(_restore, priors)))
 
 
 def restored(
-    run: Mapping[str, Any], posterior: dict[str, Floats], modes: Modes | None, path: str
+    run: Mapping[str, Any],
+    posterior: dict[str, Floats],
+    modes: Modes | None,
+    cutout: Cutout | None,
+    path: str,
 ) -> Ensemble:
     """The inverse of `attributes`."""
     described = json.loads(run["input"]) | {"model": json.loads(run["settings"])}
+    if described.get("imaging") != (cutout and {"digest": cutout.digest}):
+        raise ValueError("the pixels are missing, or are not those of the run")
     ensemble = Ensemble(
-        build(Lens, described, lambda _: f"{path}: "),
+        build(Lens, described | {"imaging": cutout}, lambda _: f"{path}: "),
         posterior,
         float(run["ess_min"]),
         float(run["rhat_max"]),

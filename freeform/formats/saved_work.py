@@ -19,7 +19,7 @@ import scipy
 
 from freeform.ensemble import Ensemble
 from freeform.errors import InputError
-from freeform.formats.joint_result import ensemble_of, record_of
+from freeform.formats.joint_result import arrays_of, ensemble_of, record_of
 from freeform.formats.output import check_writable, replacing
 from freeform.inference.ladder import Rung
 from freeform.inference.likelihood import Curve, Likelihood
@@ -119,7 +119,7 @@ class SavedWork:
 
     def keep_models(self, key: str, ensemble: Ensemble) -> None:
         self._write(
-            f"models-{key}", (record_of(ensemble), Outline.of(ensemble)), ensemble.posterior
+            f"models-{key}", (record_of(ensemble), Outline.of(ensemble)), arrays_of(ensemble)
         )
 
     def _read(self, name: str, with_arrays: bool = True) -> tuple[Any, dict[str, Any]] | None:
