@@ -77,6 +77,25 @@ class Modes:
         f, df, ddf = radial - beyond, radial * power / t, radial * power * (power - 1) / t**2
         return _fields(w, f, df, ddf, *self._powers(w)).view(float)
 
+    def deflections(self, slopes: Floats, points: Complexes) -> Complexes:
+        """As x + iy, shaped (slope, shape, point), in single precision."""
+        w = points[:, None]
+        t = np.abs(w) ** 2 + self.core**2
+        g, dg, _ = self._powers(w)
+        # All slopes share the complex part of t^power.
+        f = np.exp(np.log(t) * (2 + self.tilts - self.orders) / 2)
+        plain, per_power, uniform = (
+            np.array(mode_deflection(w, *radial, g, dg), np.complex64).swapaxes(0, 1)
+            for radial in ((f, 0), (0, f / t), (1, 0))
+        )
+        found = np.empty((slopes.size, self.shapes, points.size, 2), np.float32)
+        factors = (part.astype(np.complex64) for part in self.factors(slopes))
+        for slope, own, scale, power, beyond in zip(slopes, found, *factors, strict=True):
+            cusp = (t[..., None] ** (-slope / 2)).astype(np.float32)
+            both = scale * cusp * (plain + power * per_power) - beyond * uniform
+            own[:] = np.ascontiguousarray(both).view(np.float32).transpose(2, 0, 1)
+        return found.view(np.complex64)[..., 0]
+
     def tile_means(self, slopes: Floats, grid: Grid) -> Floats:
         """kappa averaged over each tile, shaped (slope, tile, shape).
 

@@ -1,0 +1,233 @@
+"""The light that is not the host's: galaxies, quasar images and sky, as columns of a linear fit.
+
+Places are in a window's pixels. What is not linear is fitted by steps, from columns of derivatives.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+
+from freeform.arrays import Complexes, Floats
+from freeform.imaging.linear import Block, Normal
+from freeform.imaging.source import spline_weights
+from freeform.imaging.window import Window
+
+_NARROWEST, _WIDTH_STEP = 0.55, 1.6
+"""A galaxy is a point and a series of Gaussians, from this many pixels, each this much wider."""
+_COMPANION_WIDTH = 0.25
+"""Of its widest Gaussian, over the window's radius."""
+_UNEVEN = {1: 0.05, 2: 0.1, 3: 0.02, 4: 0.03}
+"""By order: how far the lens galaxy's light may stray from its ellipse, at any one radius."""
+_PSF_WINGS = {0: 3.0, 1: 1.0, 2: 1.0, 4: 2.0}
+"""The same for the PSF, over its error."""
+_PSF_REACH = 8
+_KNOTS_PER_FWHM = 2.2
+_OWN_BLUR = 0.005
+"""Resampling widens each quasar image by its own amount: about this variance, over FWHM^2."""
+_NUDGE = 0.02
+_MOST_ELLIPTICITY = 0.55
+_LIGHT_ERROR = 0.005
+_LEAST_PSF_ERROR = 0.01
+_STEPS, _SETTLED = 12, 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Foreground:
+    """The lens is the first of the `galaxies`. Each has a complex (1 - q) / (1 + q) in `shapes`,
+    and in `profiles` the fluxes of its point and its Gaussians."""
+
+    window: Window
+    quasars: Complexes
+    fluxes: Floats
+    galaxies: Complexes
+    shapes: Complexes
+    profiles: tuple[Floats, ...]
+    light: Floats
+    """The galaxies', in each used pixel."""
+    glare: Floats
+    """The quasars'."""
+
+    @classmethod
+    def guess(cls, window: Window, quasars: Complexes, galaxies: Complexes) -> "Foreground":
+        """From their places on the sky."""
+        places = window.from_sky(quasars), window.from_sky(galaxies)
+        profiles = tuple(np.zeros(_widths(window, at).size + 1) for at in range(galaxies.size))
+        dark = np.zeros(window.data.size)
+        fluxes, shapes = np.zeros(quasars.size), np.zeros(galaxies.size, complex)
+        return cls(window, places[0], fluxes, places[1], shapes, profiles, dark, dark)
+
+    def settled(self) -> "Foreground":
+        """Fitted with no model of the arcs: smooth blobs under the quasars stand in for them."""
+        window, fitted = self.window, self
+        sigma = np.hypot(window.sigma, 0.1 * window.data)
+        for step in range(_STEPS):
+            blocks = fitted.blocks() | {"hosts": fitted._hosts()}
+            amounts = Normal(blocks, window.data, sigma).solve()
+            before, fitted = fitted, fitted.stepped(blocks, amounts)
+            residuals = window.data - sum(amounts[key] @ blocks[key].columns for key in blocks)
+            sigma = widened(window, fitted.sigma(3 * _LEAST_PSF_ERROR), residuals, 0.5)
+            moves = np.append(fitted.quasars - before.quasars, (fitted.galaxies - before.galaxies)[0])
+            if step > 1 and np.abs(moves).max() < _SETTLED:
+                break
+        return fitted
+
+    def sigma(self, psf_error: float = _LEAST_PSF_ERROR) -> Floats:
+        """The noise, with what no PSF or smooth galaxy can be trusted to describe."""
+        psf_error = max(psf_error, _LEAST_PSF_ERROR)
+        own = self.window.sigma**2 + (_LIGHT_ERROR * self.light) ** 2
+        return np.sqrt(own + (psf_error * self.glare) ** 2)
+
+    def blocks(self) -> dict[str, Block]:
+        """Fluxes, and steps in places and shapes."""
+        window = self.window
+        pixels, loose = window.places[window.used], self._loose
+        points, slopes, curves = _point_sources(window, self.quasars)
+        parts, steps = zip(*map(self._galaxy, range(self.galaxies.size)), strict=True)
+        across = (pixels - pixels.mean()) / window.side
+        return {
+            "quasars": Block(points, loose),
+            "moves": Block(_flat(slopes * self.fluxes[:, None, None]), window.fwhm),
+            "blurs": Block(
+                _flat(curves * self.fluxes[:, None, None]), _OWN_BLUR * window.fwhm**2
+            ),
+            "galaxies": Block(np.concatenate(parts), loose),
+            "steps": Block(np.concatenate(steps), np.tile([1, 1, 0.2, 0.2], len(steps))),
+            "sky": Block(np.array([1 + 0 * across.real, across.real, across.imag]), loose),
+        }
+
+    def corrections(self, psf_error: float) -> dict[str, Block]:
+        """What lets the lens galaxy be no ellipse, and the true PSF differ from the given one."""
+        window = self.window
+        pixels = window.places[window.used]
+        offsets = pixels - self.galaxies[0]
+        uneven, sizes = _patterns(offsets, window.fwhm, window.side / 2, _UNEVEN)
+        wings = 0 * pixels.real
+        for place, flux in zip(self.quasars, self.fluxes, strict=True):
+            offsets = pixels - place
+            patterns, scales = _patterns(offsets, 1.5 * window.fwhm, window.side / 2, _PSF_WINGS)
+            wings = wings + patterns * flux * window.psf(offsets)
+        core, envelope = self._psf_core()
+        return {
+            "uneven": Block(uneven * self.light, sizes),
+            "psf": Block(np.concatenate([core, wings]), psf_error * np.append(envelope, scales)),
+        }
+
+    def stepped(self, blocks: Mapping[str, Block], amounts: Mapping[str, Floats]) -> "Foreground":
+        moves, steps = amounts["moves"].view(complex), amounts["steps"].view(complex).reshape(-1, 2)
+        ends = np.cumsum([profile.size for profile in self.profiles])[:-1]
+        limit = self.window.fwhm / 3
+        return replace(
+            self,
+            quasars=self.quasars + _within(moves, limit),
+            fluxes=amounts["quasars"],
+            galaxies=self.galaxies + _within(steps[:, 0], limit),
+            shapes=_within(self.shapes + _within(steps[:, 1], 0.15), _MOST_ELLIPTICITY),
+            profiles=tuple(np.split(amounts["galaxies"], ends)),
+            light=amounts["galaxies"] @ blocks["galaxies"].columns,
+            glare=amounts["quasars"] @ blocks["quasars"].columns,
+        )
+
+    @property
+    def _loose(self) -> float:
+        """The size of a flux that has no prior to speak of."""
+        return float(10 * np.abs(self.window.data).sum())
+
+    def _galaxy(self, at: int) -> tuple[Floats, Floats]:
+        """The images of its parts, and the derivatives of their sum by its place and shape."""
+        window, centre, shape = self.window, self.galaxies[at], self.shapes[at]
+        profile, widths = self.profiles[at], _widths(window, at)
+        nudges = _NUDGE * np.array([[0, 1, 1j, 0, 0], [0, 0, 0, 0.5, 0.5j]])
+        gaussians = _gaussians(window, centre + nudges[0], shape + nudges[1], widths)
+        sums = np.einsum("g,ngrc->nrc", profile[1:], gaussians)
+        slopes = (sums[1:] - sums[0]) / np.abs(nudges.sum(axis=0))[1:, None, None]
+        blurred = window.blur(np.concatenate([gaussians[0], slopes]))
+        point, moved, _ = _point_sources(window, self.galaxies[at, None])
+        blurred[-4:-2] += profile[0] * moved[0]
+        return np.concatenate([point, blurred[:-4]]), blurred[-4:]
+
+    def _hosts(self) -> Block:
+        window = self.window
+        offsets = (window.places[window.used] - self.quasars[:, None]) / window.fwhm
+        blobs = []
+        for width in (1.0, 2.0):
+            w = offsets / width
+            round_ = np.exp(-(np.abs(w) ** 2) / 2)
+            blobs += [round_, round_ * (w**2).real, round_ * (w**2).imag]
+        return Block(np.concatenate(blobs), self._loose)
+
+    def _psf_core(self) -> tuple[Floats, Floats]:
+        """The effect of each spline of a correction, and how bright the PSF is thereabouts."""
+        window = self.window
+        spacing = max(window.fwhm / _KNOTS_PER_FWHM, 1)
+        side, pixels = 2 * _PSF_REACH + 1, window.places[window.used]
+        columns = np.zeros((side + 8, side + 8, pixels.size), np.float32)
+        for place, flux in zip(self.quasars, self.fluxes, strict=True):
+            knots = (pixels - place) / spacing
+            near = np.flatnonzero(np.maximum(abs(knots.real), abs(knots.imag)) < _PSF_REACH + 2)
+            index, weights = spline_weights(knots[near] + (_PSF_REACH + 4) * (1 + 1j), side + 8, 3)
+            columns.reshape(-1, pixels.size)[index, near[:, None]] += flux * weights
+        steps = np.arange(-_PSF_REACH, _PSF_REACH + 1)
+        knots = steps + 1j * steps[:, None]
+        envelope = ndimage.gaussian_filter(np.abs(window.psf(spacing * knots)), 0.7)
+        kept = np.abs(knots) <= _PSF_REACH + 0.5
+        return columns[4:-4, 4:-4][kept], np.maximum(envelope[kept], 1e-4 * envelope.max())
+
+
+def widened(window: Window, sigma: Floats, residuals: Floats, power: float) -> Floats:
+    """The noise, raised where a patch or a single pixel is far off, so that neither leads a fit."""
+    squares = window.spread((residuals / sigma) ** 2)
+    patches = ndimage.gaussian_filter(squares, 0.7 * window.fwhm)
+    excess = np.maximum(patches / 2, squares / 12)[window.used]
+    return sigma * np.maximum(excess, 1) ** power
+
+
+def _widths(window: Window, galaxy: int) -> Floats:
+    widest = window.side / 2 * (_COMPANION_WIDTH if galaxy else 1.5)
+    narrowest = _NARROWEST * max(window.fwhm / 2.5, 1)
+    return narrowest * _WIDTH_STEP ** np.arange(np.log(widest / narrowest) / np.log(_WIDTH_STEP))
+
+
+def _gaussians(window: Window, centres: Complexes, shapes: Complexes, widths: Floats) -> Floats:
+    """Of unit flux, averaged over pixels, shaped (centre and shape, width, row, column)."""
+    w, e = window.places - centres[:, None, None], shapes[:, None, None]
+    squared = np.abs(w - e * w.conj()) ** 2 / (1 - np.abs(e) ** 2)
+    variances = (widths**2 + 1 / 12)[:, None, None].astype(np.float32)
+    return np.exp(squared[:, None].astype(np.float32) / (-2 * variances)) / (2 * np.pi * variances)
+
+
+def _point_sources(window: Window, places: Complexes) -> tuple[Floats, Floats, Floats]:
+    """Each one's image, its derivatives by x and y, and its second derivatives."""
+    offsets = window.places[window.used] - places[:, None]
+    here = window.psf(offsets)
+    near, step = np.abs(offsets) < 6 * window.fwhm, window.fwhm / 20
+    left, right, down, up, aslant = around = np.tile(here, (5, 1, 1))
+    around[:, near] = window.psf(offsets[near] + step * np.array([-1, 1, -1j, 1j, 1 + 1j])[:, None])
+    slopes = np.stack([left - right, down - up], axis=1) / (2 * step)
+    curves = [left + right - 2 * here, down + up - 2 * here, aslant - right - up + here]
+    return here, slopes, np.stack(curves, axis=1) / step**2
+
+
+def _patterns(
+    offsets: Complexes, inner: float, outer: float, sizes: Mapping[int, float]
+) -> tuple[Floats, Floats]:
+    """Multipoles in overlapping rings, a factor of about 2 apart; and the size of each."""
+    radii = np.maximum(np.abs(offsets), 1e-6)
+    middles = np.arange(max(np.log2(outer / inner), 0) + 0.5)
+    rings = np.exp(-(((np.log2(radii / inner) - middles[:, None]) / 0.7) ** 2) / 2)
+    patterns, scales = [], []
+    for order, size in sizes.items():
+        wave = (offsets / radii) ** order
+        for part in (wave.real, wave.imag)[: 1 + bool(order)]:
+            patterns.append(rings * part)
+            scales += [size] * middles.size
+    return np.concatenate(patterns), np.array(scales)
+
+
+def _flat(columns: Floats) -> Floats:
+    return columns.reshape(-1, columns.shape[-1])
+
+
+def _within(values: Complexes, limit: float) -> Complexes:
+    return values / np.maximum(np.abs(values) / limit, 1)
