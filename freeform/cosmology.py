@@ -63,5 +63,10 @@ class Distances:
         return per_km * lens_km / self.efficiency * _ARCSEC**2
 
     @property
+    def speed_scale(self) -> Any:
+        """An isothermal sphere has sigma^2, in (km/s)^2, of this times theta_E / (4 pi)."""
+        return _LIGHT_KM_S**2 * _ARCSEC / self.efficiency
+
+    @property
     def _to_lens(self) -> Any:
         return comoving_distance(self.z_lens, self.Om)
