@@ -10,6 +10,7 @@ import numpy as np
 
 from freeform.arrays import Flags, Floats
 from freeform.constraints import Rows
+from freeform.constraints.dispersion import Dispersion
 from freeform.cosmology import Distances
 from freeform.errors import InputError
 from freeform.intervals import interval
@@ -22,7 +23,10 @@ Choice: TypeAlias = int | Literal["mean"] | None
 """One model by its index, the mean model, or the whole ensemble."""
 _ENOUGH_MODELS = 100
 _DISTURBED = 0.04
+_ODD_SLOPE = 2
+"""In deviations of the population."""
 _MOST_PILES = 4
+_NOTABLE_SIGMAS = 2.5
 
 
 class Shown:
@@ -111,6 +115,11 @@ class Ensemble(Shown):
         """(model, perturber), in arcsec."""
         return self._if_any("perturber_theta_E")
 
+    @property
+    def dispersion(self) -> Floats | None:
+        """In km/s, with kappa_ext, at the mean anisotropy. None if the lens has no kinematics."""
+        return self["dispersion"] if "dispersion" in self.posterior else None
+
     def distances(self, z_source: float | None = None) -> Distances:
         """As the lens's are; if Om was left free, each quantity has an entry for each model."""
         return self.lens.distances(z_source, self["Om"] if "Om" in self.posterior else None)
@@ -162,6 +171,7 @@ class Ensemble(Shown):
             "H0": None if self.H0 is None else interval(self.H0),
             "H0_measured": self.H0 is not None and not settings.H0_is_fixed,
             "kappa_ext": interval(self.kappa_ext) if self.lens.kappa_ext else None,
+            "dispersion": None if self.dispersion is None else interval(self.dispersion),
             "position_sigma": self.lens.position_sigma or 0.0,
             "centre_sigma": self.lens.centre_sigma or 0.0,
             "shear": [interval(component) for component in self.shear.T],
@@ -192,6 +202,9 @@ class Ensemble(Shown):
             mean["kappa_ext"] = np.average(self.kappa_ext, weights=apparent)
         if self.lens.all_delays:
             mean["delay"] = np.average(self.delays, axis=0, weights=apparent)
+        if self.dispersion is not None:
+            square = np.mean(self.dispersion**2 / (1 - self.kappa_ext))
+            mean["dispersion"] = np.sqrt(square * (1 - mean.get("kappa_ext", 0)))
         if self.modes is not None:
             # Power laws of different slopes do not add up to one, so each slope is a term.
             mean["slope"], term = np.unique(self["slope"], return_inverse=True)
@@ -235,10 +248,30 @@ class Ensemble(Shown):
         if len(piled) > _MOST_PILES:
             notes.append(f"They pile up at {len(piled) - _MOST_PILES} more limits on perturbers.")
         for delay, days in zip(self.lens.all_delays, np.median(self.delays, axis=0), strict=True):
-            if (miss := delay.sigmas_from(days)) > 2.5:
+            if (miss := delay.sigmas_from(days)) > _NOTABLE_SIGMAS:
                 notes.append(
                     f"The models give {days:.4g} days from {delay.from_} to {delay.to}, "
                     f"{miss:.1f} sigma from the measured {delay.days:g}."
+                )
+        return notes + self._dispersion_notes()
+
+    def _dispersion_notes(self) -> list[str]:
+        if self.dispersion is None:
+            return []
+        settings, notes = self.lens.model, []
+        given, speed = Dispersion(self.lens), float(np.median(self.dispersion))
+        if (miss := given.sigmas_from(speed)) > _NOTABLE_SIGMAS:
+            notes.append(
+                f"The models give a dispersion of {speed:.0f} km/s, {miss:.1f} sigma from the "
+                f"measured {given.measured:g}."
+            )
+        # The models follow a precise measurement, however odd, so the strain shows in the slope.
+        if self.modes is not None and settings.slope_sigma and len(self) > 1:
+            slope = float(self["slope"].mean())
+            if abs(slope - (settings.slope or 1)) > _ODD_SLOPE * settings.slope_sigma:
+                notes.append(
+                    f"With this dispersion the slope is {slope:.2f}, which is rare among lenses. "
+                    "H0 rests on it, so check the kinematics block and kappa_ext."
                 )
         return notes
 

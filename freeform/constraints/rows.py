@@ -12,7 +12,7 @@ from freeform.errors import InputError
 from freeform.mass import Grid
 
 UNKNOWNS = ("kappa", "shear", "perturber", "source", "H0")
-_OWN_UNKNOWNS = ("sheet", "miss", "local")
+_OWN_UNKNOWNS = ("sheet", "miss", "local", "dispersion")
 
 
 @dataclass(frozen=True, eq=False)

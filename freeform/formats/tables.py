@@ -14,6 +14,7 @@ _WHAT_H0_RESTS_ON = {
     "smooth": "H0 rests on the prior's slope, which one source's point images cannot measure.",
     "uniform": "Under the uniform prior, H0 also depends on rp and the map's radius.",
 }
+_WITH_KINEMATICS = "H0 rests on the prior's slope and on the dispersion, read as a round galaxy's."
 
 
 class Table(NamedTuple):
@@ -36,7 +37,7 @@ def as_text(tables: Iterable[Table], notes: Iterable[str] = ()) -> str:
 
 def overview(ensemble: Ensemble, summary: _Data) -> Table:
     """The run and its headline numbers, from either kind of summary."""
-    used = ensemble.lens.model
+    used, stars = ensemble.lens.model, ensemble.lens.kinematics
     if summary["H0_measured"]:
         what = " (median and 68% interval)" * (summary["models"] > 1)
         H0 = f"{spell(summary['H0'], 1)} km/s/Mpc{what}"
@@ -48,6 +49,9 @@ def overview(ensemble: Ensemble, summary: _Data) -> Table:
     lines = {
         "H0": H0,
         "kappa_ext": summary["kappa_ext"] and spell(summary["kappa_ext"], 3),
+        "Dispersion": stars
+        and f"{spell(summary['dispersion'], 0)} km/s "
+        f"(measured {stars.dispersion:g} +- {stars.sigma:g})",
         "Shear": f"{shear} (of all mass beyond the map)" if used.shear else "none",
         "Perturbers": ", ".join(f"theta_E {spell(one, 2)}" for one in summary["perturber_theta_E"]),
         "Positions": not ensemble.lens.positions_are_exact and _position_errors(summary),
@@ -64,7 +68,8 @@ def notes_on(result: _Data) -> list[str]:
     """What a reader of a summary or a prediction must know."""
     notes = list(result.get("notes", ()))
     if result.get("H0_measured"):
-        notes.append(_WHAT_H0_RESTS_ON[result["prior"]])
+        has_stars = result["prior"] == "smooth" and result.get("dispersion")
+        notes.append(_WITH_KINEMATICS if has_stars else _WHAT_H0_RESTS_ON[result["prior"]])
     if result.get("kappa_ext"):
         notes.append("kappa, shear and the source are given as if there were no kappa_ext.")
     if result.get("H0_assumed"):
@@ -171,7 +176,7 @@ def input_tables(ensemble: Ensemble) -> list[Table]:
     ]
     tables.append(Table("Perturbers", bodies, ("Name", "Kind", "x", "y", "theta_E, arcsec")))
     given = plain(lens)
-    errors = ("position_sigma", "centre_sigma", "kappa_ext", "delay_covariance")
+    errors = ("position_sigma", "centre_sigma", "kappa_ext", "delay_covariance", "kinematics")
     tables.append(Table("Other errors", [(k, json.dumps(given[k])) for k in errors if given[k]]))
     settings = [
         (key, json.dumps(value).strip('"'))

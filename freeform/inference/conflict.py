@@ -22,6 +22,11 @@ _Change: TypeAlias = tuple[str, Lens]
 # A problem with more tiles times images than this takes over a few seconds.
 _SIZE_OF_A_WAIT = 2000
 _SOURCES_TRIED = 4
+_DISPERSION_ADVICE = (
+    "Check the redshifts, that the dispersion is the lens galaxy's, and that aperture, seeing and "
+    "r_eff are in arcsec. If a group or a companion does part of the lensing, give it as kappa_ext "
+    "or in perturbers."
+)
 
 
 def diagnose(problem: Problem, known: Sequence[str] = ()) -> NoModelError:
@@ -50,12 +55,15 @@ def diagnose(problem: Problem, known: Sequence[str] = ()) -> NoModelError:
         return posterior is not None and not misfits(trial.lens, posterior)
 
     fixes = []
-    for ladder in _ladders(problem.lens):
+    by_stars = any(name.startswith("the dispersion") for name in culprits)
+    for ladder in (_dispersion_ladders if by_stars else _ladders)(problem.lens):
         fixes += next(([text] for text, changed in ladder if helps(changed)), [])
     advice = (
         "Check too that the positions are measured from the lens centre, that the map suits them, "
         "and that any galaxy near the images is in perturbers."
     )
+    if by_stars:
+        return NoModelError(culprits, fixes, _DISPERSION_ADVICE)
     by_position = any(name.startswith("the position") for name in culprits)
     by_misfit = known and not parity_conflict(problem.lens)
     return NoModelError(culprits, fixes, advice if by_position or by_misfit else "")
@@ -99,6 +107,14 @@ def _ladders(lens: Lens) -> Iterator[list[_Change]]:
         yield [
             (f"{key}: {str(value).lower()}", lens.with_settings(**{key: value})) for value in values
         ]
+
+
+def _dispersion_ladders(lens: Lens) -> Iterator[list[_Change]]:
+    """A looser prior would only let the mass contort to meet it."""
+    yield [("no kinematics", dataclasses.replace(lens, kinematics=None))]
+    if lens.model.prior == "uniform":
+        text = "prior: smooth, since most uniform models are shallower than galaxies are"
+        yield [(text, lens.with_settings(prior="smooth"))]
 
 
 def _looser_settings(settings: Settings) -> dict[str, list[Any]]:

@@ -21,6 +21,8 @@ _ERRORS = ("position_sigma", "centre_sigma")
 _POSITION_SIGMA, _CENTRE_SIGMA = 0.003, 0.005
 _MOST_ERROR = 0.2
 """Over the ring's radius; errors in positions are carried to first order."""
+_MOST_R_EFF = 10
+"""Over the ring's radius."""
 MAP_OVER_IMAGES = 1.2
 _MAX_TILE_VALUES = 10**8
 
@@ -51,6 +53,11 @@ def resolve(lens: Lens) -> Lens:
     if not lens.has_H0 and any(limits.solar_masses for limits in settings.enclosed_mass):
         raise InputError(
             "enclosed_mass: solar_masses needs a distance; fix H0, give a delay, or use mean_kappa"
+        )
+    if lens.kinematics and lens.kinematics.r_eff > _MOST_R_EFF * lens.ring_radius:
+        raise InputError(
+            f"kinematics.r_eff: is over {_MOST_R_EFF} times the images' mean radius (found "
+            f"{lens.kinematics.r_eff:g}); give it in arcsec, not pixels"
         )
     images = [image for source in lens.sources for image in source.images]
     reach = max(math.hypot(image.x, image.y) for image in images)

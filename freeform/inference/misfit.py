@@ -6,6 +6,7 @@ import numpy as np
 
 from freeform.arrays import Floats
 from freeform.constraints import astrometry
+from freeform.constraints.dispersion import Dispersion
 from freeform.constraints.equations import image_labels
 from freeform.lens import Lens
 
@@ -16,6 +17,10 @@ _EDGE_OF_H0 = 0.1
 def misfits(lens: Lens, posterior: Mapping[str, Floats]) -> list[str]:
     """Why these models do not describe the lens; nothing if they do."""
     reasons = _misplaced(lens, posterior["offset"]) if "offset" in posterior else []
+    if lens.kinematics:
+        dispersion, speed = Dispersion(lens), float(np.median(posterior["dispersion"]))
+        if dispersion.sigmas_from(speed) > _MOST_SIGMAS:
+            reasons.append(f"{dispersion.name}, and the {speed:.0f} km/s that the models give")
     if not lens.all_delays:
         return reasons
     for delay, days in zip(lens.all_delays, np.median(posterior["delay"], (0, 1)), strict=True):
@@ -30,6 +35,14 @@ def misfits(lens: Lens, posterior: Mapping[str, Floats]) -> list[str]:
             f"the delays and any likely H0: the models crowd at {H0:.0f}, an end of its range"
         )
     return reasons
+
+
+def unlikely_dispersion(dispersion: Dispersion, speeds: Floats) -> list[str]:
+    """Why the measurement is none of these speeds, which models give that do not heed it."""
+    mean, scatter = float(speeds.mean()), float(speeds.std())
+    if dispersion.sigmas_from(mean, scatter) <= _MOST_SIGMAS:
+        return []
+    return [f"{dispersion.name}, and the {mean:.0f} +- {scatter:.0f} km/s that the images imply"]
 
 
 def _misplaced(lens: Lens, offsets: Floats) -> list[str]:

@@ -12,6 +12,7 @@ from scipy import linalg, sparse
 
 from freeform.arrays import Floats, Sparse, as_sparse
 from freeform.constraints import Prior, Rows, priors
+from freeform.constraints.dispersion import Dispersion
 from freeform.constraints.equations import SIGMA_LIMIT, ImageEquations
 from freeform.constraints.topology import parity_conflict
 from freeform.ensemble import Ensemble
@@ -64,6 +65,7 @@ class Problem(ABC):
         if lens.perturbers:
             mass["perturber"] = self._perturbers
         self._sources = [ImageEquations(lens, i, mass) for i in range(len(lens.sources))]
+        self._dispersion = Dispersion(lens) if lens.kinematics else None
         images = lens.all_points.size
         widths = {
             "kappa": len(grid),
@@ -74,6 +76,7 @@ class Problem(ABC):
             "sheet": int(lens.kappa_ext is not None),
             "miss": 0 if lens.positions_are_exact else 2 * images,
             "local": 6 * images * ("local" in mass),
+            "dispersion": int(lens.kinematics is not None and "local" in mass),
         }
         ends = np.cumsum(list(widths.values()))
         variable = np.arange(ends[-1])
@@ -98,6 +101,10 @@ class Problem(ABC):
     @abstractmethod
     def rough_posterior(self) -> dict[str, Floats] | None:
         """A few typical models, far sooner than sampling gives them; None if none fits."""
+
+    @abstractmethod
+    def _square(self, dispersion: Dispersion) -> dict[str, Floats]:
+        """The terms of the squared dispersion."""
 
     def contradictions(self) -> list[str]:
         """What cannot all be true, though the rows alone might allow it; else nothing."""
@@ -140,6 +147,11 @@ class Problem(ABC):
         if self.lens.all_delays:
             lags = self._delays_times_H0
             posterior["delay"] = (draws @ lags[:, :-1].T + lags[:, -1]) / values["H0"]
+        if self._dispersion:
+            squares = draws @ self._dense(self._square(self._dispersion))[0, :-1]
+            posterior["dispersion"] = self._dispersion.speeds(
+                squares, posterior.get("kappa_ext", 0)
+            )
         return posterior
 
     def _draws_and_chains(self) -> tuple[int, int]:
@@ -165,6 +177,12 @@ class Problem(ABC):
         misses = self._delays_times_H0 - np.array([[delay.days] for delay in delays]) * H0
         root = np.linalg.cholesky((covariance + covariance.T) / 2)
         return Ratios(np.linalg.solve(root, misses), np.repeat(H0, len(delays), axis=0))
+
+    def _dispersion_ratios(self) -> Ratios:
+        if self._dispersion is None:
+            return self._no_ratios
+        forms = self._dispersion.miss(self._square(self._dispersion))
+        return Ratios(*(self._dense(*form) for form in forms))
 
     def _tether_ratios(self) -> Ratios:
         if self._tether is None:
@@ -227,6 +245,8 @@ class Problem(ABC):
         rows: list[Rows] = []
         for source, arrangement in zip(self._sources, self._arrangements, strict=True):
             rows += [*source.positions(), *arrangement, *source.delay_limits()]
+        if self._dispersion:
+            rows += self._dispersion.limits(self._square(self._dispersion))
         return rows
 
     @cached_property

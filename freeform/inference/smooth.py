@@ -5,13 +5,16 @@ averages. So the grid reaches H0 only where a prior's wall cuts into the populat
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from freeform.arrays import Flags, Floats, Integers
 from freeform.constraints import Prior, Rows, astrometry
+from freeform.constraints.dispersion import Dispersion
 from freeform.ensemble import Ensemble
+from freeform.inference.misfit import unlikely_dispersion
 from freeform.inference.population import Population
 from freeform.inference.problem import Problem, Ratios, Tether
 from freeform.lens import Lens
@@ -67,6 +70,8 @@ class SmoothProblem(Problem):
         """Some contortion meets almost any parities, order or delays. That is no fit."""
         if reasons := super().contradictions():
             return reasons
+        if self._dispersion and (reasons := self._against(self._dispersion)):
+            return reasons
         limits = list(self._H0_limits())
         own_H0 = [rows.name for rows in limits[:1] if self.lens.all_delays and not self._is_H0_open]
         tests = [(groups, [*own_H0, _NAME], 0.0) for groups in self._arrangements]
@@ -81,6 +86,16 @@ class SmoothProblem(Problem):
                 worst = np.flatnonzero(shares <= max(shares.min(), _SELDOM))
                 return [*(groups[at].name for at in worst), *against]
         return []
+
+    def _against(self, dispersion: Dispersion) -> list[str]:
+        """Some contortion meets almost any dispersion too, so the lens is first fitted without."""
+        without = SmoothProblem(replace(self.lens, kinematics=None), self.user_priors)
+        if reasons := without.contradictions():
+            return reasons
+        if (models := without.rough_posterior()) is None:
+            return []
+        speeds = dispersion.of_models(models, self.grid, self._population.modes)
+        return unlikely_dispersion(dispersion, speeds)
 
     def meets(self, groups: list[Rows], count: int) -> Flags:
         """Whether lenses that fit the positions and delays meet these rows: (group, lens)."""
@@ -113,7 +128,9 @@ class SmoothProblem(Problem):
         sigmas[..., : self._free.size] = population.sigmas[..., self._free]
         # With H0 fixed, the 1 / H0 among the products has brought one power of the sheet already.
         sheet = self._kappa_ext_ratios(2 - self.lens.model.H0_is_fixed)
-        ratios = Ratios.weight([self._delay_ratios(), sheet, self._tether_ratios()])
+        ratios = Ratios.weight(
+            [self._delay_ratios(), sheet, self._dispersion_ratios(), self._tether_ratios()]
+        )
         hard = [place for place, delay in enumerate(self.lens.all_delays) if delay.within]
         shares, products, powers = self._selection()
         return Mixture(
@@ -128,6 +145,9 @@ class SmoothProblem(Problem):
             # Each curvature, and H0, is about in proportion to the slope.
             np.log(population.slopes) * (2 * powers.clip(0).sum() + len(self.lens.all_delays) - 1),
         )
+
+    def _square(self, dispersion: Dispersion) -> dict[str, Floats]:
+        return {"dispersion": np.ones(1)}
 
     def _typical_curvatures(self) -> Floats:
         return self._fitted[1][self._population.shares.argmax()]
@@ -218,6 +238,8 @@ class SmoothProblem(Problem):
         effects[:, local, distortion] = np.concatenate(
             Distortions(self._perturbers.centres, points).fields(points)
         )
+        if self._dispersion:
+            effects[:, columns["dispersion"][0], own] = self._dispersion.of_modes(modes, slopes)
         flat, middles, widths = self._flat_unknowns
         maps = np.zeros((slopes.size, self.variables, free.size + flat.size + 1))
         maps[..., : free.size] = effects[..., free] * population.units[:, None, free]

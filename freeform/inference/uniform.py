@@ -7,6 +7,7 @@ import numpy as np
 
 from freeform.arrays import Floats
 from freeform.constraints import Prior, Rows, astrometry
+from freeform.constraints.dispersion import Dispersion
 from freeform.constraints.equations import SIGMA_LIMIT
 from freeform.ensemble import Ensemble
 from freeform.inference.problem import Problem, Ratios, Tether
@@ -77,6 +78,9 @@ class UniformProblem(Problem):
                 pull = pull + self._whitening @ point[self._columns["miss"]]
         return pull
 
+    def _square(self, dispersion: Dispersion) -> dict[str, Floats]:
+        return {"kappa": dispersion.of_tiles(self.grid)}
+
     def _miss_limits(self, whitening: Floats | None) -> Iterator[Rows]:
         if whitening is not None:
             name = f"position_sigma ({self.lens.position_sigma or 0:g})"
@@ -90,6 +94,7 @@ class UniformProblem(Problem):
         groups = [
             Ratios(*(part[gaussian] for part in self._delay_ratios())),
             self._kappa_ext_ratios(2 + is_flat_in_H0),
+            self._dispersion_ratios(),
             *more,
         ]
         if whitening is not None:
