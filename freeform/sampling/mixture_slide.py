@@ -14,7 +14,7 @@ from freeform.sampling.sampler import Samples, one_blas_thread
 from freeform.sampling.sliding import sliced, sweep
 
 _HIGH = 90
-"""The percentile of the values at which the ratios' denominators are frozen."""
+"""The percentile of the values at which a denominator that follows them is frozen."""
 
 
 def sample_mixture_slices(
@@ -25,7 +25,7 @@ def sample_mixture_slices(
     log_factors: tuple[Floats, Floats],
     seed: int | None = None,
 ) -> tuple[Draws, Samples]:
-    """For each value, a draw given that the variable has it; it must be every ratio's denominator.
+    """For each value, a draw given that the variable has it.
 
     `log_factors` change each draw's shares, and are shaped (value, family) and (value, width).
     """
@@ -39,7 +39,7 @@ def sample_mixture_slices(
         chain = _SlidingChain(layout, np.random.SeedSequence(seed))
         chain.enter()
         chain.tune()
-        chain.prepare(values, np.log(mixture.shares).ravel(), log_factors)
+        chain.prepare(variable, values, np.log(mixture.shares).ravel(), log_factors)
         run = sweep(chain, values, chain.max_thinning)
     return Draws.of(mixture, run.draws), run
 
@@ -48,13 +48,18 @@ class _SlidingChain(MixtureChain):
     value: float
 
     def prepare(
-        self, values: Floats, log_shares: Floats, log_factors: tuple[Floats, Floats]
+        self, variable: int, values: Floats, log_shares: Floats, log_factors: tuple[Floats, Floats]
     ) -> None:
         """A Gaussian's log evidence is a parabola in the value, so three surveys fix it."""
         layout = self._layout
         self._middle = self.value = float(layout.polytope.b_eq[-1])
         self._base_shares, self._log_factors = log_shares, log_factors
-        self._freeze(np.full_like(layout.frozen, np.percentile(values, _HIGH)))
+        # Tuning saw a multiple of the held variable at one value only; the rest stay as tuned.
+        ratios = layout.mixture.ratios
+        rows, offsets = ratios.terms[ratios.count :].toarray(), ratios.constants[ratios.count :]
+        follows = ~np.delete(rows, variable, axis=1).any(axis=1) & (offsets == 0)
+        high = np.percentile(rows[:, variable, None] * values, _HIGH, axis=1)
+        self._freeze(np.where(follows, high, layout.frozen))
 
         self._constants = layout.equations[:, layout.polytope.b_eq.size - 1, layout.latents]
         self._at_middle = self._constants.copy()
