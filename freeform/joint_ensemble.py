@@ -20,6 +20,8 @@ _LEAST_TENSION = 2.5
 _FALSE_ALARMS = 0.1
 """The chance that a sound sample has a lens said to be in tension."""
 _TOO_SCATTERED = 0.01
+_ODD_STEEPENING = 2
+"""In deviations of its prior, which ends at three."""
 
 
 class Member(NamedTuple):
@@ -94,6 +96,11 @@ class JointEnsemble(Shown):
         return self.posterior["H0_statistical"].ravel()
 
     @property
+    def mean_slope_factor(self) -> Floats:
+        """The population's mean slope over the assumed one. Only kinematics measure it."""
+        return np.resize(self.posterior.get("mean_slope_factor", 1.0), len(self))
+
+    @property
     def Om(self) -> Floats:
         return np.resize(self.posterior.get("Om", self.shared.Om), len(self))
 
@@ -132,6 +139,8 @@ class JointEnsemble(Shown):
             "Om": interval(self.Om),
             "Om_free": shared.Om_is_free,
             "mean_slope_sigma": shared.mean_slope_sigma,
+            "mean_slope_factor": interval(self.mean_slope_factor),
+            "with_kinematics": self._with_kinematics,
             "amplitudes": None
             if amplitudes is None
             else dict(zip(AMPLITUDES, map(interval, amplitudes.reshape(-1, 3).T), strict=True)),
@@ -152,6 +161,10 @@ class JointEnsemble(Shown):
         from freeform.formats.joint_result import save
 
         save(self, path)
+
+    @property
+    def _with_kinematics(self) -> int:
+        return sum("dispersion" in member.shapes for member in self.members)
 
     def _entry(self, member: Member) -> dict[str, Any]:
         _, low, median, high, _ = member.H0_alone
@@ -179,6 +192,13 @@ class JointEnsemble(Shown):
             notes.append(
                 f"The lenses scatter {chi2**0.5:.1f} times more than their errors allow, so the "
                 "statistical error is too small by about that factor."
+            )
+        factor = float(np.median(self.mean_slope_factor))
+        limit = _ODD_STEEPENING * self.shared.mean_slope_sigma
+        if self._with_kinematics and abs(np.log(factor)) > limit:
+            notes.append(
+                f"The dispersions make the mean slope {factor:.2f} times the assumed one, and its "
+                "prior holds it back. Check them, or raise --mean-slope-sigma."
             )
         if stuck := [member.name for member in self.members if not member.converged]:
             notes.append(f"The chains did not converge for {listed(stuck)}.")

@@ -1,6 +1,7 @@
 """The velocity dispersion: its prediction against lenstronomy and closed forms, and its use."""
 
 import dataclasses
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,12 +13,20 @@ from scipy import integrate, stats
 
 import freeform
 from freeform.constraints.dispersion import Dispersion
+from freeform.inference.likelihood import Curve, Likelihood
+from freeform.inference.pooling import Pool
+from freeform.inference.sharing import steepening_nodes
 from freeform.kinematics import Kinematics
 from freeform.lens import ExternalConvergence
 from freeform.mass import Grid
 from freeform.mass.deprojection import mode_speeds
 from freeform.mass.multipoles import Modes
 from freeform.mass.profiles import NFW, Hernquist
+from freeform.sampling import Mixture, NormalRatios, Polytope, sample_mixture_slices
+from freeform.settings import Shared
+from freeform.simulate import galaxies
+from freeform.simulate.mocks import make_mock
+from freeform.simulate.recipe import Profile, Recipe
 
 BLOCK = {"dispersion": 250, "sigma": 10, "aperture": (1.06, 1.0), "seeing": 0.8, "r_eff": 0.53}
 TEXT = "kinematics: {dispersion: 250, sigma: 10, aperture: [1.06, 1.0], seeing: 0.8, r_eff: 0.53}"
@@ -186,3 +195,81 @@ def test_slips_are_named(shell, lens_file, tmp_path, old, new, message):
     status, _, errors = shell("model", path, "-o", tmp_path / "a.nc")
     assert status == 2
     assert message in errors
+
+
+@pytest.mark.parametrize(("prior", "speed", "common"), [("smooth", 225, 0.03), ("uniform", 170, 0)])
+def test_a_joint_run_of_one_lens_is_that_lens(quad, tmp_path, prior, speed, common):
+    quad = dataclasses.replace(quad, kappa_ext=ExternalConvergence(0.1, 0.04))
+    settings = {"prior": prior, "rp": RP, "seed": 1, "models": 2000}
+    lens, wider = (
+        observed(quad, dispersion=speed, sigma=np.hypot(10, extra * speed)) for extra in (0, common)
+    )
+    alone = freeform.model(wider, **settings)
+    joint, again = (
+        freeform.joint([lens], mean_slope_sigma=0, cache=tmp_path, threads=1, **settings)
+        for _ in range(2)
+    )
+    assert joint.converged
+    assert again.summary() == joint.summary()
+    assert joint.summary()["lenses"][0]["H0"] == pytest.approx(alone.summary()["H0"], rel=0.03)
+    # Under the uniform prior kappa_ext only widens the measurement, and learns nothing from it.
+    for key in ("H0", "dispersion", *["kappa_ext"] * (prior == "smooth")):
+        assert joint[0][key].mean() == pytest.approx(alone[key].mean(), abs=0.25 * alone[key].std())
+        assert joint[0][key].std() == pytest.approx(alone[key].std(), rel=0.15)
+
+
+def test_dispersions_find_a_steep_population():
+    slopes = galaxies.CutNormal(1.15, 0.05, 0.9, 1.4)
+    profile = Profile(partial(galaxies.draw, partial(galaxies.power_law, slopes=slopes)))
+    lenses = []
+    for index in range(1, 16, 2):
+        lens, truth, _ = make_mock(Recipe(H0=70, seed=1), index, profile)
+        speed = power_law(observed(lens, r_ani=2), *map(truth.parameters.get, ("theta_E", "slope")))
+        lenses.append(observed(lens, r_ani=2, dispersion=speed, sigma=0.03 * speed))
+    joint = freeform.joint(lenses, rp=4, models=400, seed=1, threads=1)
+    assert joint.summary()["with_kinematics"] == 8
+    assert 1.04 < np.median(joint.mean_slope_factor) < 1.15
+    assert np.log(joint.H0).std() < 0.045
+    assert np.median(joint.H0) == pytest.approx(70, abs=4)
+
+
+def test_a_joint_run_refuses_an_impossible_dispersion_and_a_free_Om(quad):
+    with pytest.raises(freeform.NoModelError, match="the dispersion"):
+        freeform.joint([observed(quad, dispersion=600)], rp=RP, seed=1, threads=1)
+    with pytest.raises(freeform.InputError, match=r"kinematics: .* depends on Om"):
+        freeform.joint([observed(quad)], Om="free")
+
+
+@pytest.mark.parametrize("count", [4, 1000])
+def test_the_common_error_falls_to_a_floor(quad, count):
+    """Each lens measures the steepening as 0.08 +- 0.1, but for a common 0.03; its images lean."""
+    shared, nodes = Shared(), np.linspace(2, 6.5, 200)
+    m = steepening_nodes(shared)
+    images = -(((nodes[:, None] - 4.2 - m) / 0.16) ** 2) / 2 - 2 * m
+    stars = np.stack([0 * images - ((m - 0.08) / 0.1) ** 2 / 2, 0 * images + 0.3**2], axis=-1)
+    given, stars = (Curve(2, nodes[1] - 2, part) for part in (images[..., None], stars))
+    pool = Pool([quad] * count, [Likelihood(given, given, (0, 9), stars)] * count, shared)
+    draws, measured = pool.draw(np.random.default_rng(1)), 0.1**2 / count + 0.03**2
+    variance = 1 / (1 / measured + 0.06**-2)
+    log_H0 = np.log(draws.H0)
+    assert log_H0.mean() == pytest.approx(4.2 + 0.08 * variance / measured, abs=0.002)
+    assert log_H0.std() == pytest.approx(np.sqrt(variance + 0.16**2 / count), rel=0.04)
+    # Saved draws are resampled by this, so it must hold what the dispersions say of the slope.
+    blind = Pool([quad] * count, [Likelihood(given, given, (0, 9))] * count, shared)
+    gain = pool.log_density(draws) - blind.log_density(draws)
+    assert np.std(gain + (draws.steepening - 0.08) ** 2 / measured / 2) < 0.1
+
+
+def test_a_slice_may_have_ratios_over_other_denominators():
+    """x0 is held; x1 / x0 is 0.1 +- 0.01, and x2 / 0.01 is 3 +- 1."""
+    ratios = NormalRatios([[-10, 100, 0], [0, 0, 1]], [0, -0.03], [[1, 0, 0], [0, 0, 0]], [0, 0.01])
+    maps = np.array([np.column_stack([np.diag([50, 50, 1]), [70, 0, 0]])], float)
+    mixture = Mixture(
+        maps, np.ones((1, 1)), np.ones((1, 3)), np.ones(3, bool), ratios, np.zeros(2, bool),
+        np.empty((0, 3, 4)), np.empty(0), np.zeros(1),
+    )  # fmt: skip
+    values, factors = np.random.default_rng(1).uniform(50, 90, 2000), [np.zeros((2000, 1))] * 2
+    draws, run = sample_mixture_slices(Polytope([[-1, 0, 0]], [0]), mixture, 0, values, factors, 1)
+    assert run.thinning <= 2
+    for miss in (100 * draws.x[:, 1] / values - 10, 100 * draws.x[:, 2] - 3):
+        assert stats.kstest(miss, "norm").statistic < 0.04

@@ -29,10 +29,9 @@ class Dispersion:
         self.measured, self.sigma = block.dispersion, block.sigma
         self.name = f"the dispersion ({self.measured:g} +- {self.sigma:g} km/s)"
         self._has_sheet = lens.kappa_ext is not None
-        self._radii, weights, spread = jeans(block)
+        self._radii, weights, self.spread = jeans(block)
         self._weights = weights * lens.distances().speed_scale / self.measured**2
-        self.anisotropy_error = spread * self.measured
-        self.error = math.hypot(self.sigma, self.anisotropy_error)
+        self.error = math.hypot(self.sigma, self.spread * self.measured)
 
     def of_tiles(self, grid: Grid) -> Floats:
         """The square's row over the tiles."""

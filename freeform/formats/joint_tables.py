@@ -23,13 +23,19 @@ def settings(joint: JointEnsemble) -> Table:
 
 
 def _overview(joint: JointEnsemble, summary: _Data) -> Table:
-    common = summary["mean_slope_sigma"]
+    common, stars = summary["mean_slope_sigma"], summary["with_kinematics"]
+    meaning = "if the mean slope were as assumed" if stars else "what more lenses reduce"
     amplitudes = (summary["amplitudes"] or {}).items()
     lines = {
         "H0": f"{spell(summary['H0'], 1)} km/s/Mpc (median and 68% interval)",
-        "H0_statistical": common
-        and spell(summary["H0_statistical"], 1) + " (what more lenses reduce)",
-        "Common error": common and f"{100 * common:g}% in the population's mean slope",
+        "H0_statistical": common and spell(summary["H0_statistical"], 1) + f" ({meaning})",
+        "Common error": common
+        and f"{100 * common:g}% in the population's mean slope"
+        + ", before kinematics" * bool(stars),
+        "Kinematics": stars and f"for {stars} of {joint.name}",
+        "Mean slope": stars
+        and common
+        and spell(summary["mean_slope_factor"], 3) + " times the assumed",
         "Om": spell(summary["Om"], 2)
         + " (free from {:g} to {:g})".format(*joint.shared.Om) * summary["Om_free"],
         "Amplitudes": ", ".join(

@@ -76,22 +76,25 @@ class SavedWork:
         if (found := self._read(f"survey-{key}")) is None:
             return None
         (gradient, below, rungs, start, step, reach), arrays = found
-        draws = zip(arrays["log_H0"], *arrays["places"], rungs, strict=True)
+        draws = zip(arrays["log_H0"], *arrays["places"], arrays["speeds"], rungs, strict=True)
         given, alone = (Curve(start, step, arrays[name]) for name in ("given", "alone"))
+        stars = Curve(start, step, arrays["stars"]) if "stars" in arrays else None
         return Survey(
             gradient,
             tuple(
                 Rung._make((*own, Tether(*tether), *checks)) for *own, (tether, *checks) in draws
             ),
             below,
-            Likelihood(given, alone, tuple(reach)),
+            Likelihood(given, alone, tuple(reach), stars),
         )
 
     def keep_survey(self, key: str, survey: Survey) -> None:
-        gradient, rungs, below, (given, alone, reach) = survey
-        log_H0, slopes, sets, *rest = zip(*rungs, strict=True)
+        gradient, rungs, below, (given, alone, reach, stars) = survey
+        log_H0, slopes, sets, speeds, *rest = zip(*rungs, strict=True)
         facts = gradient, below, list(zip(*rest, strict=True)), given.start, given.step, reach
-        arrays = {"log_H0": log_H0, "places": (slopes, sets)}
+        arrays: dict[str, Any] = {"log_H0": log_H0, "places": (slopes, sets), "speeds": speeds}
+        if stars is not None:
+            arrays["stars"] = stars.values
         self._write(f"survey-{key}", facts, arrays | {"given": given.values, "alone": alone.values})
 
     def earlier_draws(self, run: str) -> Iterator[tuple[Sequence[str], SharedDraws, Any]]:

@@ -22,7 +22,7 @@ _Change: TypeAlias = tuple[str, Lens]
 # A problem with more tiles times images than this takes over a few seconds.
 _SIZE_OF_A_WAIT = 2000
 _SOURCES_TRIED = 4
-_DISPERSION_ADVICE = (
+DISPERSION_ADVICE = (
     "Check the redshifts, that the dispersion is the lens galaxy's, and that aperture, seeing and "
     "r_eff are in arcsec. If a group or a companion does part of the lensing, give it as kappa_ext "
     "or in perturbers."
@@ -63,7 +63,7 @@ def diagnose(problem: Problem, known: Sequence[str] = ()) -> NoModelError:
         "and that any galaxy near the images is in perturbers."
     )
     if by_stars:
-        return NoModelError(culprits, fixes, _DISPERSION_ADVICE)
+        return NoModelError(culprits, fixes, DISPERSION_ADVICE)
     by_position = any(name.startswith("the position") for name in culprits)
     by_misfit = known and not parity_conflict(problem.lens)
     return NoModelError(culprits, fixes, advice if by_position or by_misfit else "")

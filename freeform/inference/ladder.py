@@ -1,7 +1,8 @@
 """Follow one lens's H0 into its tails, by a ladder of ensembles that each overlap the last.
 
 This is umbrella sampling. A rung depends on the lens and on the rungs before it, never on other
-lenses, so it can be saved. The lens is taken without its kappa_ext.
+lenses, so it can be saved. The lens is taken without its kappa_ext, and under the smooth prior
+without its kinematics.
 """
 
 import dataclasses
@@ -11,13 +12,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from freeform.arrays import Floats, Integers
+from freeform.constraints.dispersion import Dispersion
 from freeform.ensemble import Ensemble
 from freeform.errors import NoModelError
+from freeform.inference.conflict import DISPERSION_ADVICE
 from freeform.inference.defaults import pose
-from freeform.inference.misfit import misfits
-from freeform.inference.problem import Tether
+from freeform.inference.misfit import misfits, unlikely_dispersion
+from freeform.inference.problem import Tether, kappa_ext_range
 from freeform.inference.sharing import Sharing
 from freeform.inference.single import model
+from freeform.kinematics import Kinematics
 from freeform.lens import Lens
 from freeform.settings import WIDE_H0, Shared
 
@@ -33,11 +37,12 @@ _NO_TETHER = Tether(0.0, np.inf)
 
 
 class Rung(NamedTuple):
-    """Each model's ln H0, slope and set of amplitudes."""
+    """Each model's ln H0, slope, set of amplitudes and, if that is weighed later, dispersion."""
 
     log_H0: Floats
     slopes: Integers
     sets: Integers
+    speeds: Floats
     tether: Tether
     ess_share: float
     rhat_max: float
@@ -57,6 +62,18 @@ def open_range(shared: Shared) -> tuple[float, float]:
     return max(round(min(both) / _MARGIN), 1), min(round(max(both) * _MARGIN), 1000)
 
 
+def weighed_later(lens: Lens) -> Dispersion | None:
+    """A dispersion that measures the steepening must be kept apart from the images."""
+    return Dispersion(lens) if lens.kinematics and lens.model.prior == "smooth" else None
+
+
+def bare_kinematics(lens: Lens) -> Kinematics | None:
+    """As they would be without kappa_ext."""
+    if lens.kinematics is None or lens.kappa_ext is None:
+        return lens.kinematics
+    return lens.kinematics.without_sheet(lens.kappa_ext.mean, lens.kappa_ext.sigma)
+
+
 def bare(lens: Lens, shared: Shared, *purpose: int) -> Lens:
     """The resolved lens as it is sampled, with a seed of its own for each purpose."""
     seeds = np.random.SeedSequence(
@@ -68,7 +85,8 @@ def bare(lens: Lens, shared: Shared, *purpose: int) -> Lens:
         chains=4,
         seed=int(seeds.generate_state(1)[0]),
     )
-    return dataclasses.replace(lens, kappa_ext=None, model=settings)
+    kinematics = None if weighed_later(lens) else bare_kinematics(lens)
+    return dataclasses.replace(lens, kappa_ext=None, kinematics=kinematics, model=settings)
 
 
 def first_rung(
@@ -80,7 +98,12 @@ def first_rung(
     # `model` gives chains that did not converge the benefit of the doubt. A ladder on them is slow.
     if not ensemble.converged and (reasons := misfits(ensemble.lens, ensemble.posterior)):
         raise NoModelError(reasons)
-    return _rung(lens, shared, ensemble, _NO_TETHER), ensemble.lens.model.gradient
+    rung = _rung(lens, shared, ensemble, _NO_TETHER)
+    if given := weighed_later(lens):
+        speeds = rung.speeds * np.sqrt(1 - _some_kappa_ext(lens, rung.speeds.size))
+        if reasons := unlikely_dispersion(given, speeds):
+            raise NoModelError(reasons, advice=DISPERSION_ADVICE)
+    return rung, ensemble.lens.model.gradient
 
 
 def next_rung(lens: Lens, shared: Shared, last: Rung, number: int, threads: int) -> Rung:
@@ -104,4 +127,14 @@ def next_rung(lens: Lens, shared: Shared, last: Rung, number: int, threads: int)
 def _rung(lens: Lens, shared: Shared, ensemble: Ensemble, tether: Tether) -> Rung:
     slopes, sets = Sharing(lens.model, shared).places(ensemble)
     checks = ensemble.ess_min / len(ensemble), ensemble.rhat_max, ensemble.converged
-    return Rung(np.log(ensemble["H0"]), slopes, sets, tether, *checks)
+    speeds: Floats = np.empty(0)
+    if given := weighed_later(lens):
+        speeds = given.of_models(ensemble.posterior, ensemble.grid, ensemble.modes).ravel()
+    return Rung(np.log(ensemble["H0"]), slopes, sets, speeds, tether, *checks)
+
+
+def _some_kappa_ext(lens: Lens, count: int) -> Floats | float:
+    if lens.kappa_ext is None:
+        return 0
+    draws = np.random.default_rng(0).normal(lens.kappa_ext.mean, lens.kappa_ext.sigma, count)
+    return draws.clip(*kappa_ext_range(lens))

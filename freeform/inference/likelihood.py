@@ -8,7 +8,9 @@ import numpy as np
 from scipy import sparse, special
 
 from freeform.arrays import Floats, middles
-from freeform.inference.ladder import Rung, open_range
+from freeform.constraints.dispersion import Dispersion
+from freeform.inference.dispersions import excess, log_chances, over_common, regression
+from freeform.inference.ladder import Rung, open_range, weighed_later
 from freeform.inference.problem import kappa_ext_range
 from freeform.inference.sharing import Sharing, steepening_nodes
 from freeform.lens import Lens
@@ -16,6 +18,8 @@ from freeform.settings import Shared
 
 _BANDWIDTH = 0.6
 """Of the smoothing, in a rung's deviations."""
+_SPEED_BANDWIDTH = 1.2
+"""The same for the dispersions, which follow H0 almost as a power law."""
 _TRUSTED = 2.8
 """Beyond this many deviations a rung is continued as a Gaussian, which only steers the ladder."""
 _BINS = np.linspace(-6, 6, 97)
@@ -60,6 +64,17 @@ class Likelihood(NamedTuple):
     """With the population marginalised, as for this lens by itself."""
     reach: tuple[float, float]
     """The ln H0 between which it is measured."""
+    stars: Curve | None = None
+    """What a dispersion adds to `given`, as `over_common` takes it: (node, steepening, 2)."""
+
+
+class Apparent(NamedTuple):
+    """What a lens says as a function of H0 / (1 - kappa_ext), on one set of nodes."""
+
+    density: Curve
+    """Its logarithm. It has a column for each population, and last one for them all."""
+    speeds: Curve | None
+    """The dispersions' mean and variance, for each steepening and last for them all."""
 
 
 def H0_power(shared: Shared) -> int:
@@ -69,7 +84,7 @@ def H0_power(shared: Shared) -> int:
 
 def likelihood(lens: Lens, shared: Shared, rungs: Sequence[Rung]) -> Likelihood:
     """Of the true H0, so with kappa_ext marginalised. The rungs run from low to high."""
-    apparent = apparent_curve(lens, shared, rungs)
+    apparent, speeds = response(lens, shared, rungs)
     nodes, sheets = apparent.nodes, kappa_ext_nodes(lens, apparent.step)
     values = apparent.values
     terms: list[Floats] = []
@@ -84,7 +99,26 @@ def likelihood(lens: Lens, shared: Shared, rungs: Sequence[Rung]) -> Likelihood:
     values = (values - values[:, -1].max()).astype(np.float32)
     given = values[:, :-1].reshape(nodes.size, steepening_nodes(shared).size, -1)
     given_curve, alone = (apparent._replace(values=part) for part in (given, values[:, -1]))
-    return Likelihood(given_curve, alone, (low, high))
+    if speeds is None:
+        return Likelihood(given_curve, alone, (low, high))
+    stars = _stars(Dispersion(lens), apparent, speeds, *sheets)
+    alone = alone._replace(values=alone.values + over_common(stars[:, -1]))
+    return Likelihood(given_curve, alone, (low, high), apparent._replace(values=stars[:, :-1]))
+
+
+def _stars(
+    given: Dispersion, density: Curve, speeds: Curve, kappas: Floats, log_priors: Floats
+) -> Floats:
+    """The measurement's chance at each true H0, over the kappa_ext that the images leave there."""
+    count, columns, _ = speeds.values.shape
+    by_steepening = special.logsumexp(density.values[:, :-1].reshape(count, columns - 1, -1), 2)
+    merged = density._replace(values=np.column_stack([by_steepening, density.values[:, -1]]))
+    points = density.nodes - np.log1p(-kappas)[:, None]
+    shares = special.log_softmax(merged.at(points) + log_priors[:, None, None], axis=0)
+    chances = log_chances(given, speeds.at(points), kappas[:, None, None])
+    logs = special.logsumexp(shares + chances, axis=0)
+    typical = speeds.values[density.values[:, -1].argmax(), -1]
+    return np.stack([logs, np.full_like(logs, excess(given, typical))], axis=-1)
 
 
 def _reach(
@@ -107,16 +141,36 @@ def kappa_ext_nodes(lens: Lens, step: float) -> tuple[Floats, Floats]:
     return nodes, -(((nodes - lens.kappa_ext.mean) / lens.kappa_ext.sigma) ** 2) / 2
 
 
-def apparent_curve(lens: Lens, shared: Shared, rungs: Sequence[Rung]) -> Curve:
-    """Of H0 / (1 - kappa_ext). It has a column for each population, and last one for them all."""
+def response(lens: Lens, shared: Shared, rungs: Sequence[Rung]) -> Apparent:
+    """How the lens responds to each population. All else takes that from here."""
+    sharing = Sharing(lens.model, shared)
+    by_slope = sharing.by_slope(steepening_nodes(shared))
+    density = _density(shared, rungs, by_slope, sharing.by_amplitudes)
+    return Apparent(density, _speeds(density, rungs, by_slope) if weighed_later(lens) else None)
+
+
+def _speeds(density: Curve, rungs: Sequence[Rung], by_slope: Floats) -> Curve:
+    """A tether changes nothing at a given H0, so all the rungs' models serve together."""
+    log_H0, slopes, speeds = (
+        np.concatenate(part)
+        for part in zip(*((rung.log_H0, rung.slopes, rung.speeds) for rung in rungs), strict=True)
+    )
+    weights = np.column_stack([by_slope.T[slopes], np.ones(slopes.size)])
+    places = np.clip(density.nodes, rungs[0].end(-1), rungs[-1].end(1))
+    bandwidth = max(_SPEED_BANDWIDTH * max(rung.log_H0.std() for rung in rungs), density.step)
+    moments = regression(log_H0, speeds, weights, density.nodes, places, float(bandwidth))
+    return density._replace(values=moments)
+
+
+def _density(
+    shared: Shared, rungs: Sequence[Rung], by_slope: Floats, by_amplitudes: Floats
+) -> Curve:
     low, high = np.log(open_range(shared)) + np.array([-_MARGIN, _MARGIN])
     narrowest = min(rung.log_H0.std() for rung in rungs)
     count = int(np.clip((high - low) * _NODES_PER_DEVIATION / narrowest, 32, _MOST_NODES))
     nodes = np.linspace(low, high, count)
 
-    sharing = Sharing(lens.model, shared)
-    by_slope = sharing.by_slope(steepening_nodes(shared))
-    counts = [_counts(rung, by_slope, sharing.by_amplitudes) for rung in rungs]
+    counts = [_counts(rung, by_slope, by_amplitudes) for rung in rungs]
     offsets = np.cumsum(
         [0, *(_offset(*pair) for pair in itertools.pairwise(zip(rungs, counts, strict=True)))]
     )

@@ -59,6 +59,8 @@ def own_faults(lens: Lens, Om_is_free: bool) -> Iterator[str]:
     needs_Om = "depends on Om, so Om cannot be left free; fix Om, or leave this out"
     if Om_is_free and len({source.z_source for source in lens.sources}) > 1:
         yield f"more_sources: the lens's strength at a second redshift {needs_Om}"
+    if Om_is_free and lens.kinematics:
+        yield f"kinematics: the dispersion that a mass gives {needs_Om}"
     if Om_is_free and any(limits.solar_masses for limits in settings.enclosed_mass):
         yield f"enclosed_mass: a limit in solar masses {needs_Om}"
 

@@ -7,10 +7,11 @@ import numpy as np
 from scipy import special
 
 from freeform.arrays import Floats, Integers, middles
+from freeform.inference.dispersions import over_common
 from freeform.inference.ladder import open_range
-from freeform.inference.likelihood import H0_power, Likelihood
+from freeform.inference.likelihood import Curve, H0_power, Likelihood
 from freeform.inference.marginal import Marginal, subdivided
-from freeform.inference.sharing import nearest_node, steepening_nodes
+from freeform.inference.sharing import between_nodes, nearest_node, steepening_nodes
 from freeform.intervals import Interval, interval
 from freeform.lens import Lens
 from freeform.settings import Shared
@@ -39,7 +40,10 @@ class Without(NamedTuple):
 
 
 class Pool:
-    """The lenses' product, on a grid shaped (level, Om, steepening node, set of amplitudes)."""
+    """The lenses' product, on a grid shaped (level, Om, steepening node, set of amplitudes).
+
+    Their dispersions have a product of their own, to which their common error is applied last.
+    """
 
     def __init__(
         self, lenses: Sequence[Lens], likelihoods: Sequence[Likelihood], shared: Shared
@@ -54,9 +58,11 @@ class Pool:
     def replace(self, changed: dict[int, Likelihood]) -> None:
         for index, likelihood in changed.items():
             self._total -= self._term(index)
+            self._stars -= self._star_term(index)
             self.likelihoods[index] = likelihood
             self._total += self._term(index)
-        self.marginal = self._marginal(self._total)
+            self._stars += self._star_term(index)
+        self.marginal = self._marginal(self._total, self._stars)
         self._resolve()
 
     def leave_each_out(self) -> list[Without]:
@@ -64,11 +70,12 @@ class Pool:
             fullest, found = np.zeros(_NODES - 1), []
             for index in range(len(self.likelihoods)):
                 others = self._total - self._term(index)
-                marginal = self._marginal(others)
+                stars = self._stars - self._star_term(index)
+                marginal = self._marginal(others, stars)
                 fullest = np.maximum(fullest, marginal.cell_masses)
                 H0 = interval(np.exp(marginal.points()[0]))
                 assert H0 is not None
-                found.append(Without(H0, self._pull(index, others)))
+                found.append(Without(H0, self._pull(index, _with_stars(others, stars))))
             if fullest.max() <= _FULLEST_CELL:
                 break
             self._refine(fullest)
@@ -82,37 +89,52 @@ class Pool:
         )
         level = np.rint(np.interp(log_H0 - steepening, self._levels, np.arange(_NODES))).astype(int)
         node, cells = nearest_node(steepening, self._shared), np.empty(count, int)
+        total = _with_stars(self._total, self._stars)
         for at in {*zip(level.tolist(), node.tolist(), strict=True)}:
             these = (level == at[0]) & (node == at[1])
-            chances = special.softmax(self._total[at[0], :, at[1]]).ravel()
+            chances = special.softmax(total[at[0], :, at[1]]).ravel()
             cells[these] = rng.choice(chances.size, these.sum(), p=chances)
         Om_cells, sets = np.divmod(cells, self._total.shape[-1])
         Om = rng.uniform(self._Om_edges[Om_cells], self._Om_edges[Om_cells + 1])
         return SharedDraws(np.exp(log_H0), np.exp(central), steepening, Om, sets)
 
     def log_density(self, draws: SharedDraws) -> Floats:
-        """Given their steepening, and but for what no lens changes."""
+        """But for what no lens changes, such as the steepening's prior."""
         places = np.interp(np.log(draws.H0) - draws.steepening, self._levels, np.arange(_NODES))
         left = np.minimum(places.astype(int), _NODES - 2)
         Om_cells = np.searchsorted(self._Om_edges[1:-1], draws.Om)
         widths = np.gradient(self._levels)[:, None, None, None]
         total = self._total - special.logsumexp(self._total, (0, 1, 3), widths, keepdims=True)
         node = nearest_node(draws.steepening, self._shared)
-        below, above = (total[at, Om_cells, node, draws.sets] for at in (left, left + 1))
+        stars, weights = over_common(self._stars), between_nodes(draws.steepening, self._shared)
+        below, above = (
+            total[at, Om_cells, node, draws.sets] + (stars[at, Om_cells] * weights.T).sum(axis=1)
+            for at in (left, left + 1)
+        )
         return below + (places - left) * (above - below)
 
     def _term(self, index: int) -> Floats:
-        given, points = self.likelihoods[index].given, self._levels[:, None] + self.shifts[index]
-        return np.stack([given.at(points + m, at) for at, m in enumerate(self._steepening)], axis=2)
+        return self._on_grid(self.likelihoods[index].given, index)
+
+    def _star_term(self, index: int) -> Floats | float:
+        stars = self.likelihoods[index].stars
+        return 0.0 if stars is None else self._on_grid(stars, index)
+
+    def _on_grid(self, curve: Curve, index: int) -> Floats:
+        points = self._levels[:, None] + self.shifts[index]
+        return np.stack([curve.at(points + m, at) for at, m in enumerate(self._steepening)], axis=2)
 
     def _lay(self, levels: Floats) -> None:
         self._levels = levels
         prior = H0_power(self._shared) * levels[:, None, None, None]
         self._total: Floats = sum(map(self._term, range(len(self.likelihoods))), prior)
-        self.marginal = self._marginal(self._total)
+        nothing = np.zeros((*self._total.shape[:-1], 2))
+        self._stars: Floats = nothing + sum(map(self._star_term, range(len(self.likelihoods))))
+        self.marginal = self._marginal(self._total, self._stars)
 
-    def _marginal(self, total: Floats) -> Marginal:
-        return Marginal(self._levels, _log_sum(total, (1, 3)), self._shared)
+    def _marginal(self, total: Floats, stars: Floats) -> Marginal:
+        with_stars = _log_sum(_with_stars(total, stars), (1, 3)) if stars.any() else None
+        return Marginal(self._levels, _log_sum(total, (1, 3)), self._shared, with_stars)
 
     def _resolve(self) -> None:
         for _ in range(_MOST_REFINEMENTS):
@@ -136,6 +158,8 @@ class Pool:
         chances = others[:, :, middle] + np.log(np.gradient(self._levels))[:, None, None]
         nodes = given.nodes
         own = _log_sum(given.values[:, middle] + _log_sum(chances, (0, 1)), (1,))
+        if (stars := self.likelihoods[index].stars) is not None:
+            own = own + over_common(stars.values[:, middle])
         edges = subdivided(nodes)
         own = given._replace(values=own + H0_power(self._shared) * nodes).at(middles(edges))
         points, weights = self._levels[:, None] + self.shifts[index], _log_sum(chances, (2,))
@@ -159,6 +183,10 @@ def alone_percentiles(likelihood: Likelihood, shared: Shared, shares: Sequence[f
     density = likelihood.alone.at(middles(edges)) + H0_power(shared) * middles(edges)
     below = np.append(0, np.cumsum(np.exp(density - density.max())))
     return np.exp(np.interp(shares, below / below[-1], edges))
+
+
+def _with_stars(total: Floats, stars: Floats) -> Floats:
+    return total + over_common(stars)[..., None] if stars.any() else total
 
 
 def _even(ends: Floats | tuple[float, float], count: int) -> Floats:

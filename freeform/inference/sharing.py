@@ -28,6 +28,12 @@ def nearest_node(steepening: Floats, shared: Shared) -> Integers:
     return np.abs(steepening[:, None] - steepening_nodes(shared)).argmin(axis=1)
 
 
+def between_nodes(steepening: Floats, shared: Shared) -> Floats:
+    """The polynomial through the nodes, as weights shaped (node, steepening)."""
+    nodes = steepening_nodes(shared)
+    return np.linalg.solve(np.vander(nodes).T, np.vander(steepening, nodes.size).T)
+
+
 def amplitude_sets(settings: Settings) -> Floats:
     """Every set of amplitudes that the population may have, shaped (set, 3)."""
     return np.stack(np.meshgrid(*levels_of(settings), indexing="ij"), axis=-1).reshape(-1, 3)

@@ -8,11 +8,13 @@ import numpy as np
 from scipy import special
 
 from freeform.arrays import Floats
+from freeform.constraints.dispersion import Dispersion
 from freeform.ensemble import Ensemble
 from freeform.errors import ExplainedError
 from freeform.inference.defaults import pose
-from freeform.inference.ladder import Rung, bare, first_rung, next_rung
-from freeform.inference.likelihood import Likelihood, apparent_curve, kappa_ext_nodes, likelihood
+from freeform.inference.dispersions import log_chances
+from freeform.inference.ladder import Rung, bare, bare_kinematics, first_rung, next_rung
+from freeform.inference.likelihood import Likelihood, kappa_ext_nodes, likelihood, response
 from freeform.inference.pooling import Om_shift, SharedDraws
 from freeform.inference.sharing import Sharing, nearest_node, steepening_nodes
 from freeform.lens import Lens
@@ -70,6 +72,7 @@ def models_at(
     """A model of the lens for each draw, given that draw's numbers."""
     lens = lens.with_settings(gradient=surveyed.gradient)
     sampled, sharing = bare(lens, shared, _CONDITIONAL), Sharing(lens.model, shared)
+    sampled = dataclasses.replace(sampled, kinematics=bare_kinematics(lens))
     log_H0 = np.log(draws.H0) + Om_shift(lens, draws.Om)
     factors = np.log(sharing.by_slope(draws.steepening)), np.log(sharing.by_amplitudes[draws.sets])
     with one_blas_thread():
@@ -86,6 +89,8 @@ def models_at(
             span = f"{draws.H0.min():.1f} to {draws.H0.max():.1f}"
             raise ExplainedError(advice=f"no model fits over all of the joint H0, {span}") from None
     flat = {key: ensemble[key] for key in ensemble.posterior} | own
+    if lens.kinematics:
+        flat["dispersion"] = flat["dispersion"] * np.sqrt(1 - own.get("kappa_ext", 0))
     posterior = by_chain(flat, shared)
     return dataclasses.replace(ensemble, lens=lens, posterior=posterior)
 
@@ -104,8 +109,8 @@ def _kappa_ext(
     rng: np.random.Generator,
 ) -> Floats:
     """Given H0, its prior is weighed by the likelihood of the H0 that the models must then have."""
-    apparent = apparent_curve(lens, shared, surveyed.rungs)
-    nodes, log_chances = kappa_ext_nodes(lens, apparent.step / 4)
+    apparent, speeds = response(lens, shared, surveyed.rungs)
+    nodes, log_priors = kappa_ext_nodes(lens, apparent.step / 4)
     steepening = steepening_nodes(shared)
     sets = (apparent.values.shape[1] - 1) // steepening.size
     nearest = nearest_node(draws.steepening, shared)
@@ -114,7 +119,13 @@ def _kappa_ext(
     columns, logs = nearest * sets + draws.sets, np.empty(points.shape)
     for column in np.unique(columns):
         logs[columns == column] = apparent.at(points[columns == column], column)
-    below = np.cumsum(special.softmax(logs + log_chances, axis=1), axis=1)
+    if speeds is not None:
+        # Given H0, the dispersion hardly depends on the steepening, so it is not moved.
+        unmoved = log_H0[:, None] - np.log1p(-nodes)
+        for node in np.unique(nearest):
+            moments = speeds.at(unmoved[nearest == node], node)
+            logs[nearest == node] += log_chances(Dispersion(lens), moments, nodes)
+    below = np.cumsum(special.softmax(logs + log_priors, axis=1), axis=1)
     picked = (below[:, :-1] < rng.random((log_H0.size, 1))).sum(axis=1)
     spread = picked + rng.uniform(-0.5, 0.5, picked.size)
     return np.interp(spread, np.arange(nodes.size), nodes)
