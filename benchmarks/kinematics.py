@@ -3,6 +3,7 @@
     python benchmarks/kinematics.py single [LENSES]
     python benchmarks/kinematics.py joint [SETS [LENSES [MEAN_SLOPE]]]
 
+A MEAN_SLOPE of 0 gives stars in a halo, in place of power laws.
 A true dispersion is that of the mock's own profile, made round, with r_ani drawn from its prior.
 """
 
@@ -21,7 +22,7 @@ from freeform.mass.profiles import Hernquist
 from freeform.simulate import galaxies
 from freeform.simulate.calibration import Trial, run_trials
 from freeform.simulate.mocks import Mock, make_mock
-from freeform.simulate.recipe import Profile, Recipe
+from freeform.simulate.recipe import PROFILES, Profile, Recipe
 from freeform.simulate.scores import statistics
 
 H0, ERROR = 70, 0.05
@@ -69,6 +70,7 @@ def single(count: float = 100) -> None:
 def joint(sets: float = 4, count: float = 16, mean: float = 1.12) -> None:
     slopes = galaxies.CutNormal(mean, 0.13, mean - 0.5, mean + 0.5)
     profile = Profile(partial(galaxies.draw, partial(galaxies.power_law, slopes=slopes)))
+    profile = profile if mean else PROFILES["stars-halo"]
     print(
         "| Set | Its mean slope | H0 without | H0 with | Mean slope found |\n" + "| --- " * 5 + "|"
     )
@@ -79,7 +81,7 @@ def joint(sets: float = 4, count: float = 16, mean: float = 1.12) -> None:
             freeform.joint(lenses, seed=1, threads=1).summary()
             for lenses in ([mock.lens for mock in mocks], [measured(mock, rng) for mock in mocks])
         )
-        true = np.mean([mock.truth.parameters["slope"] for mock in mocks])
+        true = np.mean([2 - 2 * mock.truth.kappa_E for mock in mocks])
         cells = [
             spell(without["H0"], 1),
             spell(found["H0"], 1),

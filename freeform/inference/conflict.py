@@ -23,9 +23,9 @@ _Change: TypeAlias = tuple[str, Lens]
 _SIZE_OF_A_WAIT = 2000
 _SOURCES_TRIED = 4
 DISPERSION_ADVICE = (
-    "Check the redshifts, that the dispersion is the lens galaxy's, and that aperture, seeing and "
-    "r_eff are in arcsec. If a group or a companion does part of the lensing, give it as kappa_ext "
-    "or in perturbers."
+    "Check the redshifts, any limits on H0, that the dispersion is the lens galaxy's, and that "
+    "aperture, seeing and r_eff are in arcsec. If a group or a companion does part of the lensing, "
+    "give it as kappa_ext or in perturbers."
 )
 
 
