@@ -68,7 +68,9 @@ class Foreground:
             before, fitted = fitted, fitted.stepped(blocks, amounts)
             residuals = window.data - sum(amounts[key] @ blocks[key].columns for key in blocks)
             sigma = widened(window, fitted.sigma(3 * _LEAST_PSF_ERROR), residuals, 0.5)
-            moves = np.append(fitted.quasars - before.quasars, (fitted.galaxies - before.galaxies)[0])
+            moves = np.append(
+                fitted.quasars - before.quasars, (fitted.galaxies - before.galaxies)[0]
+            )
             if step > 1 and np.abs(moves).max() < _SETTLED:
                 break
         return fitted
@@ -89,9 +91,7 @@ class Foreground:
         return {
             "quasars": Block(points, loose),
             "moves": Block(_flat(slopes * self.fluxes[:, None, None]), window.fwhm),
-            "blurs": Block(
-                _flat(curves * self.fluxes[:, None, None]), _OWN_BLUR * window.fwhm**2
-            ),
+            "blurs": Block(_flat(curves * self.fluxes[:, None, None]), _OWN_BLUR * window.fwhm**2),
             "galaxies": Block(np.concatenate(parts), loose),
             "steps": Block(np.concatenate(steps), np.tile([1, 1, 0.2, 0.2], len(steps))),
             "sky": Block(np.array([1 + 0 * across.real, across.real, across.imag]), loose),

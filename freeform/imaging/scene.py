@@ -100,6 +100,6 @@ class Scene:
         window = self.window
         waves = window.waves * window.fwhm
         moments = [waves.real**2 / 2, waves.imag**2 / 2, waves.real * waves.imag]
-        halos = [np.exp(-np.abs(width * waves) ** 2 / 2) - 1 for width in _HALOS]
+        halos = [np.exp(-(np.abs(width * waves) ** 2) / 2) - 1 for width in _HALOS]
         sizes = np.array([_SEEING] * len(moments) + [_HALO_SHARE] * len(halos))
         return Block(window.blur(self._host, np.array(moments + halos)), sizes)
