@@ -9,6 +9,7 @@ from freeform.settings import Settings
 
 _PAIRS = {"H0", "steepness", "ellipticity_sigma", "multipole_sigma", "shear_sigma"}
 _SWITCHES = {
+    "arcs",
     "symmetric",
     "shear",
     "positivity",

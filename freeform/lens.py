@@ -231,6 +231,10 @@ class Lens(Record):
         return float(np.abs(first.points[first.is_outer if first.is_outer.any() else ...]).mean())
 
     @property
+    def fits_arcs(self) -> bool:
+        return self.cutout is not None and self.model.arcs and self.model.prior == "smooth"
+
+    @property
     def has_H0(self) -> bool:
         """H0 is part of a model only if a delay measures it or the user fixes it."""
         return bool(self.all_delays) or self.model.H0_is_fixed

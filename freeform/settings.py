@@ -93,6 +93,9 @@ class Settings(Record):
     prior: Annotated[Literal["uniform", "smooth"], one_of("uniform", "smooth")] = Field(
         default="smooth", description="the weight on models: smooth, or the classic uniform"
     )
+    arcs: bool = Field(
+        default=True, description="smooth prior: fit the arcs, if the lens has imaging"
+    )
     H0: Annotated[tuple[_H0, _H0], *RANGE] = Field(
         default=WIDE_H0, description="H0's range in km/s/Mpc, or one number to fix it"
     )
@@ -151,6 +154,12 @@ class Settings(Record):
     slope_sigma: Annotated[Number, Field(ge=0, le=0.5)] | None = Field(
         default=None,
         description="smooth prior: the slope's scatter (default: 0.13; more for a group)",
+    )
+    sheet_sigma: Number = Field(
+        default=0.07,
+        ge=0,
+        le=0.3,
+        description="with arcs: how much of the slope's scatter is a mass sheet, which they miss",
     )
     radial_sigma: Number = Field(
         default=0.08, ge=0, le=1, description="smooth prior: kappa's scatter about a power law"

@@ -6,13 +6,17 @@ from scipy import ndimage
 from freeform.arrays import Complexes, Floats
 from freeform.imaging.foreground import Foreground, widened
 from freeform.imaging.linear import Block, Normal
+from freeform.imaging.psf_correction import PsfCorrection
 from freeform.imaging.source import Sightlines, Detail
 
-_FIRST_PSF_ERROR, _PSF_ERRORS = 0.05, (0.005, 0.5)
+_WINGS = 0.6
+_LOOSE_PSF = 2
 _SEEING = 0.02
 """The host's PSF may differ from the quasar's by this variance, over FWHM^2."""
 _HALOS, _HALO_SHARE = (1.0, 3.0), 0.05
 """And by this share of its light in halos, whose widths are this many FWHM."""
+_SURE = 0.5
+_ROUGHNESS = (0.5, 3)
 _LOOSE = 10
 _HUBER = 0.25
 _GLARE_SHARE = 0.3
@@ -27,23 +31,35 @@ class Scene:
 
     def __init__(self, sightlines: Sightlines, foreground: Foreground) -> None:
         self.sightlines, self.window, self.foreground = sightlines, sightlines.window, foreground
-        self.psf_error, self._roughness = _FIRST_PSF_ERROR, 1.0
+        self._psf, self._roughness = PsfCorrection(self.window), 1.0
         self.sigma = foreground.sigma(self.psf_error)
+        self._light = foreground.light
         self._host = np.zeros(self.window.used.shape)
-        self._detail = Detail(sightlines.ring)
+        self._detail = Detail(sightlines.ring, float(np.median(self.window.sigma)))
         self.grid = self._detail.grid
         typical = np.percentile(self.window.sigma + np.abs(foreground.light), 70)
         self.source = 3 * typical * self.grid.usual_host()
+
+    @property
+    def psf_error(self) -> float:
+        """Of the given PSF's core, as a share of it."""
+        return self._psf.errors["core"]
 
     def fit(self, rays: Complexes, splines: int) -> None:
         """`rays` are scaled, one for each lit pixel."""
         window, foreground = self.window, self.foreground
         self._rays, self._within = rays, self.sightlines.within_pixels(rays)
         mapping = self.grid.matrix(self._within)
-        exposure = window.spread(1 / self.sigma)[window.lit] @ mapping / (2 * window.fwhm)
-        basis, sizes = self._detail.chosen(self.source, self._roughness * exposure, splines)
+        weights = window.spread(1 / self.sigma)[window.lit] / (2 * window.fwhm)
+        light = window.spread(np.abs(window.data - foreground.glare - _SURE * self._light))[window.lit]
+        exposure = weights @ mapping
+        ceiling = (weights * light) @ mapping / (exposure + 1e-30)
+        basis, sizes = self._detail.chosen(
+            self.source, self._roughness * exposure, ceiling, splines
+        )
         source = Block(window.blur_lit((mapping @ basis).T.tocsr()), sizes)
-        blocks = foreground.blocks() | foreground.corrections(self.psf_error)
+        blocks = foreground.blocks() | {"uneven": foreground.corrections(self.psf_error)["uneven"]}
+        blocks |= self._psf.blocks(foreground, self.sigma, int(_WINGS * splines))
         blocks |= {"seeing": self._seeing(), "source": source}
         self._normal = normal = Normal(blocks, window.data, self.sigma)
         amounts = normal.solve(source=self._roughness)
@@ -53,9 +69,8 @@ class Scene:
         self.arcs = parts["source"] + parts["seeing"]
         self.residuals = window.data - sum(parts.values())
         self._host[window.lit] = mapping @ self.source
-        self._roughness *= normal.rescaling("source")
-        error = self.psf_error * normal.rescaling("psf")
-        self.psf_error = float(np.clip(error, *_PSF_ERRORS))
+        self._roughness = float(np.clip(self._roughness * normal.rescaling("source"), *_ROUGHNESS))
+        self._psf.learn(normal)
         self.foreground = foreground.stepped(blocks, amounts)
         expected = self.foreground.sigma(_GLARE_SHARE * self.psf_error)
         self.sigma = widened(window, expected, self.residuals, _HUBER)
@@ -65,7 +80,7 @@ class Scene:
         along x and along y; and last the data."""
         window = self.window
         gradient = self.grid.gradient(self.source, self._within).mean(axis=1).astype(np.complex64)
-        along = window.from_sky(np.array([1, 1j])) - window.from_sky(np.zeros(1, complex))
+        along = window.steps(np.array([1, 1j]))
         shifts = 1j * (window.waves * along.conj()[:, None, None]).real
         idle = np.array([self._rays, 1 + 0 * self._rays, 1j + 0 * self._rays], np.complex64)
         return np.vstack(
@@ -78,10 +93,10 @@ class Scene:
         )
 
     def information(self, responses: Floats) -> Floats:
-        self._normal.solve(source=_LOOSE * self._roughness)
+        self._normal.solve(source=_LOOSE * self._roughness, core=_LOOSE_PSF, wings=_LOOSE_PSF)
         products = self._normal.products(responses)
         idle, rest = products[:3], products[3:, 3:]
-        return rest - idle[:, 3:].T @ np.linalg.solve(idle[:, :3], idle[:, 3:])
+        return rest - idle[:, 3:].T @ np.linalg.pinv(idle[:, :3]) @ idle[:, 3:]
 
     def excess(self, directions: Floats) -> float:
         """How much more the residuals pull along these whitened responses than noise would."""
@@ -102,4 +117,5 @@ class Scene:
         moments = [waves.real**2 / 2, waves.imag**2 / 2, waves.real * waves.imag]
         halos = [np.exp(-(np.abs(width * waves) ** 2) / 2) - 1 for width in _HALOS]
         sizes = np.array([_SEEING] * len(moments) + [_HALO_SHARE] * len(halos))
+        sizes *= max(1, self.psf_error / 0.1)
         return Block(window.blur(self._host, np.array(moments + halos)), sizes)

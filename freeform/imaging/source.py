@@ -21,6 +21,9 @@ _HOST_RADIUS = 0.15
 _COARSEST, _LEVELS = 10, 4
 _SPREAD = 0.7
 _FAINTEST, _FINER = 0.02, 0.3
+_CONTRAST = 0.5
+_SPARSEST = 6
+"""A size is used only if this many times the splines allowed would cover the grid."""
 _WORTH_FITTING = 0.1
 
 
@@ -63,7 +66,12 @@ class Sightlines:
         relative, scale = self.from_quasar(rays)
         return relative / scale[..., None]
 
-    def slopes(self, rays: Complexes) -> tuple[Complexes, Complexes]:
+    def shifted(self, rays: Complexes, shift: complex) -> Complexes:
+        """The pixels' rays, if each pixel lay this little farther along the sky."""
+        step, (by_column, by_row) = self.window.steps(np.array(shift)), self._slopes(rays)
+        return rays + by_column * step.real + by_row * step.imag
+
+    def _slopes(self, rays: Complexes) -> tuple[Complexes, Complexes]:
         """Of the pixels' rays, along the window's columns and rows."""
         lit = self.window.lit
         square = np.zeros(lit.shape, complex)
@@ -76,7 +84,7 @@ class Sightlines:
         """Several rays for each pixel, shaped (pixel, ray)."""
         count = min(math.ceil(self.window.pixel_scale / (_FINEST_RAYS * self.ring)), _MOST_RAYS)
         steps = (np.arange(count) + 0.5) / count - 0.5
-        by_column, by_row = (part[:, None] for part in self.slopes(rays))
+        by_column, by_row = (part[:, None] for part in self._slopes(rays))
         return rays[:, None] + by_column * np.tile(steps, count) + by_row * np.repeat(steps, count)
 
 
@@ -127,7 +135,8 @@ class SourceGrid:
 class Detail:
     """Splines of several sizes, each half the last, chosen where the host has such detail."""
 
-    def __init__(self, ring: float) -> None:
+    def __init__(self, ring: float, noise: float) -> None:
+        self._noise = noise
         self.grid = SourceGrid(ring, _COARSEST * 2 ** (_LEVELS - 1), 3)
         line, self._lines = sparse.eye_array(self.grid.side, format="csr"), []
         for _ in range(_LEVELS):
@@ -137,23 +146,34 @@ class Detail:
             line = line @ sparse.csr_array(np.array([6, 4, 1, 0])[np.minimum(gaps, 3)] / 8)
         self._splines = sparse.hstack([sparse.kron(one, one) for one in self._lines], "csc")
 
-    def chosen(self, host: Floats, exposure: Floats, most: int) -> tuple[Sparse, Floats]:
+    def chosen(
+        self, host: Floats, exposure: Floats, ceiling: Floats, most: int
+    ) -> tuple[Sparse, Floats]:
         """The splines that would stand highest above the noise, and their likely sizes.
 
-        `host` is an estimate of the grid's amounts, and `exposure` their signal over noise.
+        For each of the grid's own splines, `host` is an estimate of its amount, `exposure` its
+        signal over noise, and `ceiling` the brightness of the pixels that it reaches.
         """
-        smooth = host.reshape(self.grid.side, -1)
-        floor = _FAINTEST * np.abs(host).max() * self.grid.usual_host().reshape(smooth.shape)
+        smooth, weights, ceiling = (part.reshape(self.grid.side, -1) for part in (host, exposure, ceiling))
+        peak = max(_FAINTEST * host.max(), self._noise)
+        floor = peak * self.grid.usual_host().reshape(smooth.shape)
         sizes = []
         for level, line in enumerate(self._lines):
-            spacing, is_last = 2**level, level == _LEVELS - 1
-            smoother = 0 * smooth if is_last else ndimage.gaussian_filter(smooth, spacing)
-            power = ndimage.gaussian_filter((smooth - smoother) ** 2, _SPREAD * spacing)
+            spacing, coarser = 2**level, _LEVELS - 1 - level
+            smoother = ndimage.gaussian_filter(smooth, spacing)
+            power = ndimage.gaussian_filter((smooth - bool(coarser) * smoother) ** 2, _SPREAD * spacing)
+            # Light is positive, so no detail far outshines its surroundings. Else a wrong lens
+            # would be hidden by ripples that cancel in all images but one.
+            size = np.minimum(np.sqrt(power), _CONTRAST * smoother.clip(0))
+            if not coarser:
+                seen = ndimage.gaussian_filter([weights * ceiling, weights], spacing, axes=(1, 2))
+                size = np.minimum(size, seen[0] / (seen[1] + 1e-30))
             mean = sparse.diags_array(1 / line.sum(axis=0)) @ line.T
-            size = np.sqrt(power) + floor * _FINER ** (_LEVELS - 1 - level)
-            sizes.append((mean @ (mean @ size).T).T.ravel())
+            size = (mean @ (mean @ (size + floor * _FINER**coarser)).T).T.ravel()
+            sizes.append(size * (size.size < _SPARSEST * most))
             smooth = smoother
         size = np.concatenate(sizes)
         signals = size * (exposure @ self._splines)
-        best = np.argsort(-signals)[: min(most, np.count_nonzero(signals > _WORTH_FITTING))]
+        count = np.clip(np.count_nonzero(signals > _WORTH_FITTING), _COARSEST, most)
+        best = np.argsort(-signals)[:count]
         return self._splines[:, best].astype(np.float32).tocsr(), size[best]

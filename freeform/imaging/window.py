@@ -49,6 +49,10 @@ class Window:
     def from_sky(self, points: Complexes) -> Complexes:
         return (self._cutout.pixels(points) - self._origin) / self.binning
 
+    def steps(self, shifts: Complexes) -> Complexes:
+        """Shifts on the sky, in columns and rows."""
+        return self.from_sky(shifts) - self.from_sky(0 * shifts)
+
     def psf(self, offsets: Complexes) -> Floats:
         """The share of a point source in each pixel, at these offsets from it."""
         k = self.binning

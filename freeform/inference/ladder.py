@@ -79,7 +79,7 @@ def bare(lens: Lens, shared: Shared, *purpose: int) -> Lens:
     seeds = np.random.SeedSequence(
         lens.model.seed, spawn_key=(zlib.crc32(lens.name.encode()), *purpose)
     )
-    settings = Sharing(lens.model, shared).broad.updated(
+    settings = Sharing(lens, shared).broad.updated(
         H0=open_range(shared),
         models=int(np.clip(2 * shared.models, _FEWEST_MODELS, _MOST_MODELS)),
         chains=4,
@@ -125,7 +125,7 @@ def next_rung(lens: Lens, shared: Shared, last: Rung, number: int, threads: int)
 
 
 def _rung(lens: Lens, shared: Shared, ensemble: Ensemble, tether: Tether) -> Rung:
-    slopes, sets = Sharing(lens.model, shared).places(ensemble)
+    slopes, sets = Sharing(lens, shared).places(ensemble)
     checks = ensemble.ess_min / len(ensemble), ensemble.rhat_max, ensemble.converged
     speeds: Floats = np.empty(0)
     if given := weighed_later(lens):

@@ -143,7 +143,7 @@ def kappa_ext_nodes(lens: Lens, step: float) -> tuple[Floats, Floats]:
 
 def response(lens: Lens, shared: Shared, rungs: Sequence[Rung]) -> Apparent:
     """How the lens responds to each population. All else takes that from here."""
-    sharing = Sharing(lens.model, shared)
+    sharing = Sharing(lens, shared)
     by_slope = sharing.by_slope(steepening_nodes(shared))
     density = _density(shared, rungs, by_slope, sharing.by_amplitudes)
     return Apparent(density, _speeds(density, rungs, by_slope) if weighed_later(lens) else None)

@@ -58,10 +58,11 @@ class Population:
         images: int,
         core: float = 0.0,
         spheres: Sequence[float] = (),
+        has_arcs: bool = False,
     ) -> None:
         scatter = settings.slope_sigma or 0
         self.slopes = slopes_of(settings)
-        self.shares = slope_shares(settings, settings.slope or 1, scatter)
+        self.shares = slope_shares(settings, settings.slope or 1, scatter, has_arcs)
         self.levels = levels_of(settings)
         ellipticity, multipole, shear = np.meshgrid(*self.levels, indexing="ij")
 
@@ -71,7 +72,7 @@ class Population:
             _Mode(0, 1j * _SLOW_WAVE, _BETWEEN_SLOPES * scatter / _SLOW_WAVE),
             *([_Mode(0, -2, (core / pivot) ** 2)] if core else []),
         ]
-        table = own + _process(settings, images, ellipticity, multipole)
+        table = own + _process(settings, images, ellipticity, multipole, has_arcs)
         self.modes = Modes(
             np.array([mode.order for mode in table]),
             np.array([mode.tilt for mode in table], complex),
@@ -88,6 +89,8 @@ class Population:
         self.sigmas: Floats = np.stack(np.broadcast_arrays(*pairs, *distortions.flat), axis=-1)
         # The power law has no imaginary part, and the tilt's real part would repeat it.
         self.sigmas[..., 1:3] = 0
+        self.is_angular = np.ones(ends[-1], bool)
+        self.is_angular[: ends[1]] = np.repeat(self.modes.orders > 0, 2)
 
         s = self.slopes[:, None]
         self.means: Floats = np.zeros((s.size, self.sigmas.shape[-1]))
@@ -96,11 +99,13 @@ class Population:
         self.units[:, : 2 * len(own)] = (2 - s) / 2
         self.units[:, :1] *= s
         self.units[:, ends[1] :] = s
+        if has_arcs:
+            self.units[:, ends[1] - 2], self.sigmas[..., ends[1] - 1] = 1, 0
 
     @classmethod
     def around(cls, lens: Lens, edge: float) -> "Population":
-        images = lens.all_points.size
-        return cls(lens.model, lens.ring_radius, edge, images, _core(lens), _sphere_sizes(lens))
+        sizes = lens.ring_radius, edge, lens.all_points.size, _core(lens), _sphere_sizes(lens)
+        return cls(lens.model, *sizes, lens.fits_arcs)
 
 
 def slopes_of(settings: Settings) -> Floats:
@@ -110,10 +115,13 @@ def slopes_of(settings: Settings) -> Floats:
     return slopes[(slopes >= SLOPES[0]) & (slopes <= SLOPES[1])]
 
 
-def slope_shares(settings: Settings, mean: Floats | float, scatter: Floats | float) -> Floats:
+def slope_shares(
+    settings: Settings, mean: Floats | float, scatter: Floats | float, has_arcs: bool
+) -> Floats:
     """The probabilities of `slopes_of(settings)`, in a population of this mean and scatter."""
     unit = settings.slope_sigma or 1
-    variance = np.maximum(scatter**2 - (_BETWEEN_SLOPES * unit) ** 2, (_NARROWEST * unit) ** 2)
+    elsewhere = (_BETWEEN_SLOPES * unit) ** 2 + has_arcs * (settings.sheet_sigma * mean) ** 2
+    variance = np.maximum(scatter**2 - elsewhere, (_NARROWEST * unit) ** 2)
     shares = np.exp(-((slopes_of(settings) - mean) ** 2) / (2 * variance)) + 1e-200
     return shares / shares.sum(axis=-1, keepdims=True)
 
@@ -132,11 +140,12 @@ def slopes_for(radius: float) -> dict[str, float]:
 
 
 def _process(
-    settings: Settings, images: int, ellipticity: Floats, multipole: Floats
+    settings: Settings, images: int, ellipticity: Floats, multipole: Floats, has_arcs: bool
 ) -> list[_Mode]:
     """More images resolve more detail, so they get more orders and shorter waves."""
     highest = max(4, math.ceil(1.4 * math.sqrt(images)))
-    waves = _WAVE_STEP * (np.arange(max(2, math.ceil(math.sqrt(images) - 0.5))) + 0.5)
+    count = max(2 + has_arcs, math.ceil(math.sqrt(images) - 0.5))
+    waves = _WAVE_STEP * (np.arange(count) + 0.5)
     # The spectrum of a Matern 3/2 process.
     parts = 1 / (1 + (waves / _WAVE_KNEE) ** 2)
     parts /= np.linalg.norm(parts)
@@ -155,6 +164,10 @@ def _process(
             for wave, part in zip(waves, parts, strict=True)
             for sign in signs
         ]
+    if has_arcs:
+        # Arcs feel an ellipse's finer orders too. The last mode is nearly a uniform sheet.
+        table += [_Mode(6, 0, 4 * ellipticity**3), _Mode(8, 0, 12 * ellipticity**4)]
+        table.append(_Mode(0, settings.slope or 1, settings.sheet_sigma))
     return table
 
 

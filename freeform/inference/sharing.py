@@ -8,6 +8,7 @@ import numpy as np
 from freeform.arrays import Floats, Integers
 from freeform.ensemble import Ensemble
 from freeform.inference.population import levels_of, slope_shares, slopes_of
+from freeform.lens import Lens
 from freeform.settings import Settings, Shared
 
 _MOST_DEVIATIONS = 3
@@ -46,8 +47,9 @@ class Sharing:
     is one slope and one set of amplitudes, and every factor is 1.
     """
 
-    def __init__(self, settings: Settings, shared: Shared) -> None:
-        self._own = self.broad = settings
+    def __init__(self, lens: Lens, shared: Shared) -> None:
+        self._own = self.broad = settings = lens.model
+        self._has_arcs = lens.fits_arcs
         self._is_smooth = settings.prior == "smooth"
         if self._is_smooth:
             common = (settings.slope or 1) * shared.mean_slope_sigma
@@ -59,8 +61,9 @@ class Sharing:
         if not self._is_smooth:
             return np.ones((steepening.size, 1))
         slope, scale = self._own.slope or 1, np.exp(steepening)[:, None]
-        shares = slope_shares(self.broad, slope * scale, (self._own.slope_sigma or 0) * scale)
-        return shares / slope_shares(self.broad, slope, self.broad.slope_sigma or 0)
+        scatter, broad = (self._own.slope_sigma or 0) * scale, self.broad
+        shares = slope_shares(broad, slope * scale, scatter, self._has_arcs)
+        return shares / slope_shares(broad, slope, broad.slope_sigma or 0, self._has_arcs)
 
     @functools.cached_property
     def by_amplitudes(self) -> Floats:

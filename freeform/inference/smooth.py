@@ -47,8 +47,8 @@ class SmoothProblem(Problem):
     ) -> None:
         grid = Grid.of(lens.model)
         super().__init__(lens, user_priors, tether, grid, ("local", AtImages(lens.all_points)))
-        self._population = Population.around(lens, grid.radius)
-        self._free = np.flatnonzero(self._population.sigmas[0, 0, 0])
+        self.population = Population.around(lens, grid.radius)
+        self._free = np.flatnonzero(self.population.sigmas[0, 0, 0])
 
     def sample(self, threads: int | None, progress: bool) -> Ensemble:
         return self._ensemble(*self._walk.sample(*self._draws_and_chains(), threads, progress))
@@ -94,7 +94,7 @@ class SmoothProblem(Problem):
             return reasons
         if (models := without.rough_posterior()) is None:
             return []
-        speeds = dispersion.of_models(models, self.grid, self._population.modes)
+        speeds = dispersion.of_models(models, self.grid, self.population.modes)
         return unlikely_dispersion(dispersion, speeds)
 
     def meets(self, groups: list[Rows], count: int) -> Flags:
@@ -115,7 +115,7 @@ class SmoothProblem(Problem):
 
     @cached_property
     def _mixture(self) -> Mixture:
-        population, (maps, curvatures) = self._population, self._fitted
+        population, (maps, curvatures) = self.population, self._fitted
         widths = self._flat_unknowns[2]
         if not self.lens.positions_are_exact:
             misses = np.zeros((*maps.shape[:2], len(self._offset_root)))
@@ -126,11 +126,7 @@ class SmoothProblem(Problem):
         latents = np.arange(maps.shape[-1] - 1)
         sigmas = np.ones((*population.sigmas.shape[:-1], latents.size))
         sigmas[..., : self._free.size] = population.sigmas[..., self._free]
-        # With H0 fixed, the 1 / H0 among the products has brought one power of the sheet already.
-        sheet = self._kappa_ext_ratios(2 - self.lens.model.H0_is_fixed)
-        ratios = Ratios.weight(
-            [self._delay_ratios(), sheet, self._dispersion_ratios(), self._tether_ratios()]
-        )
+        ratios = Ratios.weight(self._ratios())
         hard = [place for place, delay in enumerate(self.lens.all_delays) if delay.within]
         shares, products, powers = self._selection()
         return Mixture(
@@ -146,11 +142,16 @@ class SmoothProblem(Problem):
             np.log(population.slopes) * (2 * powers.clip(0).sum() + len(self.lens.all_delays) - 1),
         )
 
+    def _ratios(self) -> list[Ratios]:
+        # With H0 fixed, the 1 / H0 among the products has brought one power of the sheet already.
+        sheet = self._kappa_ext_ratios(2 - self.lens.model.H0_is_fixed)
+        return [self._delay_ratios(), sheet, self._dispersion_ratios(), self._tether_ratios()]
+
     def _square(self, dispersion: Dispersion) -> dict[str, Floats]:
         return {"dispersion": np.ones(1)}
 
     def _typical_curvatures(self) -> Floats:
-        return self._fitted[1][self._population.shares.argmax()]
+        return self._fitted[1][self.population.shares.argmax()]
 
     def _selection(self) -> tuple[Floats, Floats, Floats]:
         """The slopes' shares, and the mixture's products with their powers.
@@ -160,11 +161,11 @@ class SmoothProblem(Problem):
         cancels the cross-section, which a population of found lenses has counted already. Last
         comes 1 / H0, for a prior even in its logarithm.
         """
-        shares, powers = self._population.shares, []
+        shares, powers = self.population.shares, []
         for source in self.lens.sources:
             bright = source.is_outer
             powers += (1 - bright * (1 + source.is_quad) / max(bright.sum(), 1)).tolist()
-            shares = shares * self._population.slopes ** (2 * source.is_quad)
+            shares = shares * self.population.slopes ** (2 * source.is_quad)
         if not self.lens.has_H0:
             return shares, self._curvature_rows, np.array(powers)
         H0 = self._dense({"H0": np.eye(3, 1)}, np.array([0, 1, 0]))
@@ -203,7 +204,7 @@ class SmoothProblem(Problem):
     @cached_property
     def _fitted(self) -> tuple[Floats, Floats]:
         """For each slope: the map from latents to x, and a rough fit's curvatures."""
-        population, maps, lens = self._population, self._maps(), self.lens
+        population, maps, lens = self.population, self._maps(), self.lens
         middle = population.sigmas[tuple(len(levels) // 2 for levels in population.levels)]
         sigmas = np.append(middle[self._free], np.full(self._flat_unknowns[0].size, 0.5))
         rays = [s.ray(i) for s in self._sources for i in range(len(s.names))]
@@ -225,7 +226,7 @@ class SmoothProblem(Problem):
 
     def _maps(self) -> Floats:
         """From the latents but the offsets, and 1, to x: (slope, variable, latent + 1)."""
-        population, columns, free = self._population, self._columns, self._free
+        population, columns, free = self.population, self._columns, self._free
         modes, slopes = population.modes, population.slopes
         own, shear, distortion = population.blocks
         effects = np.zeros((slopes.size, self.variables, distortion.stop))
@@ -249,11 +250,11 @@ class SmoothProblem(Problem):
         return maps
 
     def _ensemble(self, draws: Draws, run: Samples) -> Ensemble:
-        modes = self._population.modes
+        modes = self.population.modes
         return Ensemble(self.lens, self._models(draws), *run.checks, self.user_rows, (), modes)
 
     def _models(self, draws: Draws) -> dict[str, Floats]:
-        population, free = self._population, self._free
+        population, free = self.population, self._free
         family, *places = np.moveaxis(draws.places, -1, 0)
         strengths, (own, shear, distortion) = population.means[family], population.blocks
         strengths[..., free] += population.units[:, free][family] * draws.z[..., : free.size]

@@ -71,7 +71,7 @@ def models_at(
 ) -> Ensemble:
     """A model of the lens for each draw, given that draw's numbers."""
     lens = lens.with_settings(gradient=surveyed.gradient)
-    sampled, sharing = bare(lens, shared, _CONDITIONAL), Sharing(lens.model, shared)
+    sampled, sharing = bare(lens, shared, _CONDITIONAL), Sharing(lens, shared)
     sampled = dataclasses.replace(sampled, kinematics=bare_kinematics(lens))
     log_H0 = np.log(draws.H0) + Om_shift(lens, draws.Om)
     factors = np.log(sharing.by_slope(draws.steepening)), np.log(sharing.by_amplitudes[draws.sets])

@@ -54,20 +54,37 @@ class Draws(NamedTuple):
 
 
 class MixtureWalk:
-    """The chains of one run. All but `meets` raise EmptyPolytopeError if there is no room."""
+    """The chains of one run. Those that walk raise EmptyPolytopeError if there is no room."""
 
     def __init__(self, polytope: Polytope, mixture: Mixture, seed: int | None = None) -> None:
         self._mixture, self._seed = mixture, np.random.SeedSequence(seed)
-        self._blind = MixtureChain(Layout(polytope, mixture), self._seed)
+        self._layout = Layout(polytope, mixture)
+        self._blind = MixtureChain(self._layout, self._seed)
 
     def meets(self, A: Sparse, b: Floats, count: int) -> Flags:
         """Whether A x <= b, shaped (draw, row), for rough draws that mind only the equations."""
-        families, z = self._blind.scatter(count)
+        families, z = self.scatter(count)
         met = np.empty((count, b.size), bool)
         for family in np.unique(families):
             rows, these = A @ self._mixture.maps[family], families == family
             met[these] = z[these] @ rows[:, :-1].T <= b - rows[:, -1] + ROUND_OFF
         return met
+
+    def scatter(self, count: int) -> tuple[Integers, Floats]:
+        """Rough draws that mind only the equations: their families and latents."""
+        return self._blind.scatter(count)
+
+    def centres(self, count: int) -> tuple[Integers, Floats, Floats]:
+        """The same, each at its own Gaussian's mean; and last those Gaussians' sigmas."""
+        layout, shares = self._layout, (np.arange(count) + 0.5) / count
+        components = np.searchsorted(self._blind.plan.cumulative, shares)
+        families, widths = np.divmod(components, len(layout.sigmas))
+        equations, sigmas = layout.equations[families], layout.sigmas[widths]
+        rows = equations * sigmas[:, None]
+        gram = rows @ rows.swapaxes(1, 2) * (1 + 1e-14 * np.eye(rows.shape[1]))
+        forces = np.linalg.solve(gram, equations[..., layout.latents, None])
+        z = -sigmas * np.sum(rows * forces, axis=1)
+        return families, z[:, : layout.latents], sigmas[:, : layout.latents]
 
     @cached_property
     def _pilot(self) -> "MixtureChain":
