@@ -50,6 +50,7 @@ def main(folder: Path) -> None:
     calls = {
         f"plot --kind {kind}": partial(freeform.plot.save, path=folder / "figure.png", kind=kind)
         for kind in freeform.plot.KINDS
+        if kind not in freeform.plot.PIXEL_KINDS
     }
     calls |= {
         "summary": freeform.summarize,

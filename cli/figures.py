@@ -17,7 +17,7 @@ def register(commands: Any) -> None:
         choices=freeform.plot.KINDS,
         help="the figure (default: arrival; h0 for a whole joint result)",
     )
-    options.add_model(plot, "the mean for a map, and else the whole ensemble")
+    options.add_model(plot, "the mean for a map, the best for a filtered frame, else all")
     plot.add_argument("--fit", action="store_true", help="add a Gaussian fit to the h0 figure")
     plot.add_argument("-o", "--output", help="a .png, .pdf or .svg file (default: RESULT-KIND.png)")
     options.add_source(plot)

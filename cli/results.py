@@ -14,7 +14,8 @@ def register(commands: Any) -> None:
     summary = options.add_command(commands, "summary", about, _summary)
     about = "find all images of a source, with their parities, magnifications and delays"
     predict = options.add_command(commands, "predict", about, _predict)
-    keep = options.add_command(commands, "filter", "keep only some of the models", _filter)
+    about = "keep the models that best fit the image, or that make no unseen image"
+    keep = options.add_command(commands, "filter", about, _filter)
     for parser in (summary, predict, keep):
         options.add_result(parser)
         options.add_json(parser)
@@ -22,10 +23,15 @@ def register(commands: Any) -> None:
         options.add_model(parser, "the whole ensemble")
     options.add_source(predict)
     keep.add_argument(
+        "--keep",
+        type=int,
+        metavar="N",
+        help="keep the N models that best fit the image (default: 300, unless --clean is given)",
+    )
+    keep.add_argument(
         "--clean",
         action="store_true",
-        required=True,
-        help="keep the models that make no bright image besides the observed ones",
+        help="first keep the models that make no bright image besides the observed ones",
     )
     keep.add_argument(
         "--bright",
@@ -33,7 +39,9 @@ def register(commands: Any) -> None:
         metavar="F",
         help="bright is F times the faintest observed image, or more (default: 0.1)",
     )
-    keep.add_argument("-o", "--output", help="the new result file (default: RESULT-clean.nc)")
+    keep.add_argument(
+        "-o", "--output", help="the new result file (default: RESULT-best.nc, or RESULT-clean.nc)"
+    )
 
 
 def show_overview(ensemble: "freeform.Ensemble", summary: dict[str, Any], as_json: bool) -> None:
@@ -43,11 +51,11 @@ def show_overview(ensemble: "freeform.Ensemble", summary: dict[str, Any], as_jso
 
 
 def show_joint(
-    joint: "freeform.JointEnsemble", path: str, as_json: bool, in_brief: bool = False
+    joint: "freeform.JointEnsemble", path: str, as_json: bool, in_brief: bool = False, **more: Any
 ) -> None:
     from freeform.formats import joint_tables
 
-    summary = joint.summary() | {"output": path}
+    summary = joint.summary() | more | {"output": path}
     _show(summary, joint_tables.headline(joint, summary, in_brief), as_json)
 
 
@@ -77,19 +85,32 @@ def _predict(given: argparse.Namespace) -> int:
 
 
 def _filter(given: argparse.Namespace) -> int:
-    from freeform.analysis.unseen import BRIGHT
-
-    ensemble = files.one_lens(given.result, given.lens)
-    output = files.output_path(
-        given.output, given.result, files.ending_for(given.lens, "-clean.nc"), [".nc"]
-    )
+    if given.bright is not None and not given.clean:
+        raise freeform.InputError("bright: applies only with --clean")
+    ranks = given.keep is not None or not given.clean
+    whole = (files.one_lens if given.clean else files.one_or_all)(given.result, given.lens)
+    ending = files.ending_for(given.lens, "-best.nc" if ranks else "-clean.nc")
+    output = files.output_path(given.output, given.result, ending, [".nc"])
+    kept: Any = whole
+    counts: dict[str, Any] = {"models_before": len(whole)}
     with status.about(given.result):
-        kept = freeform.clean(ensemble, BRIGHT if given.bright is None else given.bright)
+        if given.clean:
+            kept = freeform.clean(kept, **_if_given(bright=given.bright))
+            counts["unseen_share"] = (len(whole) - len(kept)) / len(whole)
+        if ranks:
+            kept = freeform.keep_best(kept, **_if_given(keep=given.keep))
+            counts["pixels"] = kept.ranking.pixels
     kept.save(output)
-    share = (len(ensemble) - len(kept)) / len(ensemble)
-    counts = {"kept": len(kept), "models_before": len(ensemble), "unseen_share": share}
-    show_overview(kept, kept.summary() | counts | {"output": output}, given.json)
+    counts["kept"] = len(kept)
+    if isinstance(kept, freeform.JointEnsemble):
+        show_joint(kept, output, given.json, in_brief=True, **counts)
+    else:
+        show_overview(kept, kept.summary() | counts | {"output": output}, given.json)
     return status.of(kept, output)
+
+
+def _if_given(**choices: Any) -> dict[str, Any]:
+    return {key: value for key, value in choices.items() if value is not None}
 
 
 def _show(result: dict[str, Any], shown: list[Any], as_json: bool) -> None:

@@ -7,6 +7,7 @@ from freeform.version import __version__
 
 if TYPE_CHECKING:
     from freeform import plot
+    from freeform.analysis.best import keep_best
     from freeform.analysis.images import Images, find_images
     from freeform.analysis.prediction import predict
     from freeform.analysis.summary import summarize
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that reading a file or asking for help does not wait for SciPy.
 _HOMES = {
+    "analysis.best": ["keep_best"],
     "analysis.images": ["Images", "find_images"],
     "analysis.prediction": ["predict"],
     "analysis.summary": ["summarize"],
@@ -69,6 +71,7 @@ __all__ = [
     "clean",
     "find_images",
     "joint",
+    "keep_best",
     "load",
     "make_mocks",
     "makes_unseen",

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -27,6 +27,22 @@ _ODD_SLOPE = 2
 """In deviations of the population."""
 _MOST_PILES = 4
 _NOTABLE_SIGMAS = 2.5
+
+
+class Ranking(NamedTuple):
+    """Every model that was compared with the pixels, kept or not."""
+
+    chi2: Floats
+    kept: Flags
+    pixels: int
+    by_lens: Floats | None = None
+    """Of a joint result: the terms of `chi2`, shaped (lens, model); NaN for a lens with none."""
+
+    def narrowed(self, kept: Flags) -> "Ranking":
+        """After a later filter, which flags the models that this one kept."""
+        flags = self.kept.copy()
+        flags[self.kept] = kept
+        return self._replace(kept=flags)
 
 
 class Shown:
@@ -63,6 +79,7 @@ class Ensemble(Shown):
     """The keys that took their prior's defaults, which a run under the other prior chooses anew."""
     joined: int = 0
     """If this is one lens of a joint run: how many lenses set its H0."""
+    ranking: Ranking | None = None
 
     def __len__(self) -> int:
         return len(self.kappa)
@@ -120,6 +137,11 @@ class Ensemble(Shown):
         """In km/s, with kappa_ext, at the mean anisotropy. None if the lens has no kinematics."""
         return self["dispersion"] if "dispersion" in self.posterior else None
 
+    @property
+    def image_chi2(self) -> Floats | None:
+        """Against the frame. None unless the models have been compared with it."""
+        return self["image_chi2"] if "image_chi2" in self.posterior else None
+
     def distances(self, z_source: float | None = None) -> Distances:
         """As the lens's are; if Om was left free, each quantity has an entry for each model."""
         return self.lens.distances(z_source, self["Om"] if "Om" in self.posterior else None)
@@ -150,7 +172,8 @@ class Ensemble(Shown):
             values = {key: self[key][model] for key in self.posterior}
         else:
             raise InputError(f"model: must be mean, or from 0 to {len(self) - 1} (found {model})")
-        return replace(self, posterior={key: one[None, None] for key, one in values.items()})
+        posterior = {key: one[None, None] for key, one in values.items()}
+        return replace(self, posterior=posterior, ranking=None)
 
     def keep(self, kept: Flags, reason: str) -> "Ensemble":
         """The flagged models, as one chain. `reason` ends the sentence "... models were kept: "."""
@@ -160,7 +183,8 @@ class Ensemble(Shown):
             self,
             posterior={key: self[key][None, kept] for key in self.posterior},
             ess_min=self.ess_min * float(kept.mean()),
-            filters=(*self.filters, f"{kept.sum()} of {len(self)} models were kept: {reason}."),
+            filters=(*self.filters, filter_note(kept, reason)),
+            ranking=self.ranking and self.ranking.narrowed(kept),
         )
 
     def summary(self) -> dict[str, Any]:
@@ -172,6 +196,7 @@ class Ensemble(Shown):
             "H0_measured": self.H0 is not None and not settings.H0_is_fixed,
             "kappa_ext": interval(self.kappa_ext) if self.lens.kappa_ext else None,
             "dispersion": None if self.dispersion is None else interval(self.dispersion),
+            "image_chi2": None if self.image_chi2 is None else interval(self.image_chi2),
             "position_sigma": self.lens.position_sigma or 0.0,
             "centre_sigma": self.lens.centre_sigma or 0.0,
             "shear": [interval(component) for component in self.shear.T],
@@ -194,6 +219,7 @@ class Ensemble(Shown):
 
     def _mean(self) -> dict[str, Floats]:
         mean = {key: draws.mean(axis=(0, 1)) for key, draws in self.posterior.items()}
+        mean.pop("image_chi2", None)  # It is not linear in the model.
         if self.lens.perturbers:
             powers = Perturbers(self.lens.perturbers).powers
             mean["perturber_theta_E"] = (self.perturber_theta_E**powers).mean(0) ** (1 / powers)
@@ -289,6 +315,10 @@ class Ensemble(Shown):
                 f"{eased}. Check the positions, and list any companion in perturbers."
             )
         return notes
+
+
+def filter_note(kept: Flags, reason: str) -> str:
+    return f"{kept.sum()} of {kept.size} models were kept: {reason}."
 
 
 def pile_notes(H0: Floats, limits: tuple[float, float], data: str) -> list[str]:

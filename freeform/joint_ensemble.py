@@ -2,15 +2,15 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from scipy import special
 
-from freeform.arrays import Floats
-from freeform.ensemble import Ensemble, Shown, pile_notes
+from freeform.arrays import Flags, Floats
+from freeform.ensemble import Ensemble, Ranking, Shown, filter_note, pile_notes
 from freeform.intervals import Interval, interval
 from freeform.names import listed, place_among
 from freeform.settings import AMPLITUDES, Shared
@@ -53,6 +53,8 @@ class JointEnsemble(Shown):
     fetch: Callable[[int], Ensemble]
     reweighted_from: int = 0
     """If the draws were resampled from those of a saved run: how many lenses that had."""
+    filters: tuple[str, ...] = ()
+    ranking: Ranking | None = None
 
     def __len__(self) -> int:
         return self.H0.size
@@ -127,10 +129,24 @@ class JointEnsemble(Shown):
     def lens_named(self, name: str | None) -> Ensemble:
         return self.fetch(place_among(self.names, name))
 
+    def keep(self, kept: Flags, reason: str) -> "JointEnsemble":
+        """The flagged draws, of every lens alike; see `Ensemble.keep`."""
+        if kept.all():
+            return self
+        flags, share = kept.reshape(self.posterior["H0"].shape), float(kept.mean())
+        return replace(
+            self,
+            posterior={key: draws[flags][None] for key, draws in self.posterior.items()},
+            members=tuple(one._replace(ess_min=one.ess_min * share) for one in self.members),
+            fetch=lambda at: self.fetch(at).keep(kept, reason),
+            filters=(*self.filters, filter_note(kept, reason)),
+            ranking=self.ranking and self.ranking.narrowed(kept),
+        )
+
     def summary(self) -> dict[str, Any]:
         """The headline numbers, as plain data. Intervals are 16th to 84th percentiles."""
         posterior, shared = self.posterior, self.shared
-        amplitudes = posterior.get("amplitude")
+        amplitudes, chi2 = posterior.get("amplitude"), posterior.get("image_chi2")
         return {
             "name": self.name,
             "H0": interval(self.H0),
@@ -141,6 +157,7 @@ class JointEnsemble(Shown):
             "mean_slope_sigma": shared.mean_slope_sigma,
             "mean_slope_factor": interval(self.mean_slope_factor),
             "with_kinematics": self._with_kinematics,
+            "image_chi2": None if chi2 is None else interval(chi2.ravel()),
             "amplitudes": None
             if amplitudes is None
             else dict(zip(AMPLITUDES, map(interval, amplitudes.reshape(-1, 3).T), strict=True)),
@@ -178,7 +195,10 @@ class JointEnsemble(Shown):
         }
 
     def _notes(self) -> list[str]:
-        notes = pile_notes(self.H0, self.shared.H0, "the lenses")
+        notes = list(self.filters)
+        if self.filters:
+            notes.append("Each lens's own H0 and its pull are those from before the filter.")
+        notes += pile_notes(self.H0, self.shared.H0, "the lenses")
         tense = sorted(filter(self.is_in_tension, self.members), key=lambda m: -abs(m.pull or 0))
         if tense:
             named = listed([f"{member.name} (pull {member.pull:+.1f})" for member in tense])

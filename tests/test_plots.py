@@ -15,6 +15,7 @@ import freeform
 from freeform import InputError, plot
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
+KINDS = [kind for kind in plot.KINDS if kind not in plot.PIXEL_KINDS]
 AWKWARD = r"_$\frac{a & <b>50%$"
 
 
@@ -29,7 +30,7 @@ def lines(ax, label):
     return [line.get_xydata() @ [1, 1j] for line in ax.lines if line.get_label().startswith(label)]
 
 
-@pytest.mark.parametrize("kind", plot.KINDS)
+@pytest.mark.parametrize("kind", KINDS)
 def test_names_are_shown_as_typed(ensemble, kind):
     images = list(ensemble.lens.images)
     images[2] = replace(images[2], name=AWKWARD)
@@ -42,7 +43,7 @@ def test_names_are_shown_as_typed(ensemble, kind):
         assert AWKWARD not in text.get_text() or not text.get_parse_math()
 
 
-@pytest.mark.parametrize("kind", sorted(set(plot.KINDS) - {"h0"}))
+@pytest.mark.parametrize("kind", sorted(set(KINDS) - {"h0"}))
 def test_two_sources_without_H0(two_sources, kind):
     choices = {"source": 2} if "source" in inspect.signature(getattr(plot, kind)).parameters else {}
     ax = drawn(kind, two_sources, **choices)

@@ -59,7 +59,7 @@ def test_the_page_in_a_browser(browser, page, ensemble, width):
     assert value("performance.getEntriesByType('resource').length") == 0
     assert value("document.documentElement.scrollWidth") <= width
     pictures = value("[...document.images].map(image => [image.naturalWidth, image.width])")
-    assert len(pictures) == len(freeform.plot.KINDS)
+    assert len(pictures) == len(freeform.plot.KINDS) - len(freeform.plot.PIXEL_KINDS)
     assert all(natural > 500 and 280 < shown <= width for natural, shown in pictures)
 
     assert value("document.querySelector('h1').textContent") == MARKUP

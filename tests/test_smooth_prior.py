@@ -225,7 +225,7 @@ def test_a_models_images_lie_at_its_offsets(smooth, model):
     assert sum(images.parity != "saddle") - sum(images.parity == "saddle") == 1
 
 
-@pytest.mark.parametrize("kind", plot.KINDS)
+@pytest.mark.parametrize("kind", sorted({*plot.KINDS} - {*plot.PIXEL_KINDS}))
 def test_every_figure_draws(smooth, tmp_path, kind):
     plot.save(smooth, tmp_path / "figure.svg", kind)
     assert "<path" in (tmp_path / "figure.svg").read_text()

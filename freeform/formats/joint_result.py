@@ -24,7 +24,7 @@ from freeform.mass.multipoles import Modes
 from freeform.schema import build, plain
 from freeform.settings import Shared
 
-_SHARED = ("H0", "H0_statistical", "Om", "mean_slope_factor", "amplitude")
+_SHARED = ("H0", "H0_statistical", "Om", "mean_slope_factor", "amplitude", "image_chi2")
 _PIXELS = "imaging_"
 _TILE_PARTS = ("x", "y", "size")
 
@@ -59,7 +59,7 @@ def _restored(
 
 
 def save(joint: JointEnsemble, path: str | os.PathLike[str]) -> None:
-    """One lens's models are in memory at a time."""
+    """One lens's models and pixels are in memory at a time."""
     starts = _starts(joint.members)
     with replacing(path) as stream:
         with h5netcdf.File(stream, "w") as file:
@@ -67,22 +67,23 @@ def save(joint: JointEnsemble, path: str | os.PathLike[str]) -> None:
         with h5py.File(stream, "r+") as file:
             models = {name: file["models"][name] for name in starts}
             tiles = {part: file["constant_data"][f"tile_{part}"] for part in _TILE_PARTS}
-            records, cutouts = [], {}
+            records, imaged = [], []
             for at in range(len(joint.members)):
                 ensemble = joint.fetch(at)
                 records.append(json.dumps(record_of(ensemble)))
                 if ensemble.lens.cutout:
-                    cutouts[at] = ensemble.lens.cutout
+                    imaged.append(at)
                 for name, values in ensemble.posterior.items():
                     columns = values.reshape(*values.shape[:2], -1).transpose(2, 0, 1)
                     models[name][slice(*starts[name][at : at + 2])] = columns
                 for part, stored in tiles.items():
                     stored[slice(*starts["kappa"][at : at + 2])] = getattr(ensemble.grid, part)
             file["lenses/record"][:] = records
-        if cutouts:
+        if imaged:
             with h5netcdf.File(stream, "r+") as file:
-                for at, cutout in cutouts.items():
-                    result.store_cutout(file.create_group(f"{_PIXELS}{at}"), cutout)
+                for at in imaged:
+                    if cutout := joint.fetch(at).lens.cutout:
+                        result.store_cutout(file.create_group(f"{_PIXELS}{at}"), cutout)
 
 
 def _starts(members: tuple[Member, ...]) -> dict[str, list[int]]:
@@ -101,6 +102,7 @@ def _lay_out(file: Any, joint: JointEnsemble, starts: dict[str, list[int]]) -> N
         reweighted_from=joint.reweighted_from,
     )
     result.store_posterior(file, joint.posterior, joint.converged)
+    result.store_ranking(file, joint.ranking)
 
     lenses, text = file.create_group("lenses"), h5py.string_dtype()
     lenses.dimensions["lens"] = len(joint.members)
@@ -148,4 +150,5 @@ def read(file: Any, stream: BinaryIO, path: str) -> JointEnsemble:
             return _restored(json.loads(file["lenses/record"][at]), models, cutout, path)
 
     weakref.finalize(fetch, kept.close)
-    return JointEnsemble(shared, posterior, members, fetch, int(run["reweighted_from"]))
+    filtering = result.stored_filters(run), result.stored_ranking(file, math.prod(draws))
+    return JointEnsemble(shared, posterior, members, fetch, int(run["reweighted_from"]), *filtering)

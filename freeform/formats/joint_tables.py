@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from freeform.formats.tables import Table, chains_line
+from freeform.formats.tables import Table, chains_line, image_line
 from freeform.intervals import spell
 from freeform.joint_ensemble import JointEnsemble
 from freeform.schema import plain
@@ -41,6 +41,7 @@ def _overview(joint: JointEnsemble, summary: _Data) -> Table:
         "Amplitudes": ", ".join(
             f"{key.removesuffix('_sigma')} {value['median']:.2g}" for key, value in amplitudes
         ),
+        "Image chi^2": image_line(joint, summary),
         "Chains": chains_line(joint),
         "Saved": summary.get("output"),
     }

@@ -16,7 +16,7 @@ from scipy import sparse
 from freeform.arrays import Floats
 from freeform.constraints import Rows
 from freeform.cutout import Cutout
-from freeform.ensemble import Ensemble
+from freeform.ensemble import Ensemble, Ranking
 from freeform.errors import InputError
 from freeform.formats.output import write_atomically
 from freeform.joint_ensemble import JointEnsemble
@@ -68,7 +68,11 @@ def run_attributes(run: Ensemble | JointEnsemble, seed: int | None) -> dict[str,
         "ess_min": run.ess_min,
         "rhat_max": run.rhat_max,
         "converged": int(run.converged),
-    }
+    } | ({"filters": json.dumps(run.filters)} if run.filters else {})
+
+
+def stored_filters(run: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(map(str, json.loads(run.get("filters", "[]"))))
 
 
 def attributes(ensemble: Ensemble) -> dict[str, Any]:
@@ -79,8 +83,6 @@ def attributes(ensemble: Ensemble) -> dict[str, Any]:
         "settings": json.dumps(settings),
         "defaulted": json.dumps(ensemble.defaulted),
     }
-    if ensemble.filters:
-        run["filters"] = json.dumps(ensemble.filters)
     if ensemble.joined:
         run["joined"] = ensemble.joined
     return run
@@ -111,11 +113,34 @@ def stored_cutout(file: Any, group: str) -> Cutout | None:
     return Cutout.from_arrays({name: file[group][name][...] for name in _PIXEL_AXES})
 
 
+def store_ranking(file: Any, ranking: Ranking | None) -> None:
+    if ranking is None:
+        return
+    group = file.create_group("ranking")
+    _store(group, "image_chi2", ("model",), ranking.chi2, "1")
+    _store(group, "kept", ("model",), ranking.kept.astype(np.int8), "1")
+    _store(group, "pixels", (), np.array(ranking.pixels), "1")
+    if ranking.by_lens is not None:
+        _store(group, "lens_chi2", ("lens", "model"), ranking.by_lens, "1")
+
+
+def stored_ranking(file: Any, models: int) -> Ranking | None:
+    if "ranking" not in file:
+        return None
+    group = file["ranking"]
+    chi2, kept = group["image_chi2"][...], group["kept"][...] != 0
+    if not chi2.shape == kept.shape == (kept.size,) or kept.sum() != models:
+        raise ValueError("the ranking does not match the models")
+    by_lens = group["lens_chi2"][...] if "lens_chi2" in group else None
+    return Ranking(chi2, kept, int(group["pixels"][...]), by_lens)
+
+
 def save(ensemble: Ensemble, path: str | os.PathLike[str]) -> None:
     content = io.BytesIO()
     with h5netcdf.File(content, "w") as file:
         file.attrs.update(attributes(ensemble))
         store_posterior(file, ensemble.posterior, ensemble.converged)
+        store_ranking(file, ensemble.ranking)
         constant = file.create_group("constant_data")
         for name in ("x", "y", "size"):
             _store(constant, f"tile_{name}", ("tile",), getattr(ensemble.grid, name), "arcsec")
@@ -154,7 +179,8 @@ def read(file: Any, path: str) -> Ensemble:
     priors = json.loads(file["user_priors/json"][...].tobytes()) if "user_priors" in file else []
     posterior = {name: stored[name][...] for name in AXES_AND_UNITS if name in stored}
     ensemble = restored(file.attrs, posterior, modes, stored_cutout(file, "imaging"), path)
-    return replace(ensemble, priors=tuple(map(_restore, priors)))
+    ranking = stored_ranking(file, len(ensemble))
+    return replace(ensemble, priors=tuple(map(_restore, priors)), ranking=ranking)
 
 
 def restored(
@@ -174,7 +200,7 @@ def restored(
         float(run["ess_min"]),
         float(run["rhat_max"]),
         bool(run["converged"]),
-        filters=tuple(map(str, json.loads(run.get("filters", "[]")))),
+        filters=stored_filters(run),
         modes=modes,
         defaulted=tuple(map(str, json.loads(run.get("defaulted", "[]")))),
         joined=int(run.get("joined", 0)),
@@ -201,6 +227,8 @@ def _check_models(ensemble: Ensemble) -> None:
         "delay": (len(lens.all_delays),),
         "H0": () if lens.has_H0 else (0,),
         "kappa_ext": () if lens.kappa_ext else (0,),
+        "dispersion": () if lens.kinematics or "dispersion" in posterior else (0,),
+        "image_chi2": () if "image_chi2" in posterior else (0,),
     }
     if ensemble.modes:
         terms = posterior["slope"].shape[-1]

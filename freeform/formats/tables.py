@@ -52,6 +52,7 @@ def overview(ensemble: Ensemble, summary: _Data) -> Table:
         "Dispersion": stars
         and f"{spell(summary['dispersion'], 0)} km/s "
         f"(measured {stars.dispersion:g} +- {stars.sigma:g})",
+        "Image chi^2": image_line(ensemble, summary),
         "Shear": f"{shear} (of all mass beyond the map)" if used.shear else "none",
         "Perturbers": ", ".join(f"theta_E {spell(one, 2)}" for one in summary["perturber_theta_E"]),
         "Positions": not ensemble.lens.positions_are_exact and _position_errors(summary),
@@ -186,6 +187,16 @@ def input_tables(ensemble: Ensemble) -> list[Table]:
     settings += [("prior added in Python", rows.name) for rows in ensemble.priors]
     tables.append(Table("Settings as used; null is off", settings))
     return [table for table in tables if table.rows]
+
+
+def image_line(run: Ensemble | JointEnsemble, summary: _Data) -> str:
+    if not summary["image_chi2"]:
+        return ""
+    text = spell(summary["image_chi2"], 0)
+    if ranking := run.ranking:
+        text += f" for {ranking.pixels} pixels (from {ranking.chi2.min():.0f} to "
+        text += f"{ranking.chi2.max():.0f} among all {ranking.chi2.size})"
+    return text
 
 
 def chains_line(run: Ensemble | JointEnsemble) -> str:

@@ -78,10 +78,7 @@ class Deflector:
                     sums = self._sums[place](*_flat(models, at))
                     total += (sums[1] + 1j * sums[2]).reshape(total.shape)
                     continue
-                matrix = np.empty((points.size, 2, strengths.shape[1]))
-                for some in slices(points.size, _MATRIX_ENTRIES // strengths.shape[1]):
-                    block = component.deflection(points[some].real, points[some].imag)
-                    matrix[some] = block.swapaxes(0, 1)
+                matrix = deflection_matrix(component, strengths.shape[1], points)
                 total += (strengths @ matrix.reshape(-1, strengths.shape[1]).T).view(complex).T
         return total
 
@@ -94,6 +91,15 @@ class Deflector:
     @cached_property
     def _sums(self) -> list[_Sums]:
         return [_summed(*part) for part in self.parts]
+
+
+def deflection_matrix(component: Component, shapes: int, points: Complexes) -> Floats:
+    """Shaped (point, 2, shape). It is made in pieces that stay in the cache."""
+    matrix = np.empty((points.size, 2, shapes))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for some in slices(points.size, _MATRIX_ENTRIES // shapes):
+            matrix[some] = component.deflection(points[some].real, points[some].imag).swapaxes(0, 1)
+    return matrix
 
 
 def _flat(model: Integers, points: Complexes) -> tuple[Integers, Floats, Floats]:

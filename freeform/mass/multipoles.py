@@ -85,8 +85,8 @@ class Modes:
         # All slopes share the complex part of t^power.
         f = np.exp(np.log(t) * (2 + self.tilts - self.orders) / 2)
         plain, per_power, uniform = (
-            np.array(mode_deflection(w, *radial, g, dg), np.complex64).swapaxes(0, 1)
-            for radial in ((f, 0), (0, f / t), (1, 0))
+            np.array(mode_deflection(w, value, rate, g, dg), np.complex64).swapaxes(0, 1)
+            for value, rate in ((f, 0), (0, f / t), (1, 0))
         )
         found = np.empty((slopes.size, self.shapes, points.size, 2), np.float32)
         factors = (part.astype(np.complex64) for part in self.factors(slopes))

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from freeform.plot.distributions import chains, delays, h0, shear
     from freeform.plot.files import save, usual_kind
     from freeform.plot.maps import mass, potential, spread
+    from freeform.plot.pixels import source, synthetic
     from freeform.plot.radial import profile
 
 # Names load on first use, so that the command lists the kinds without waiting for matplotlib.
@@ -24,16 +25,21 @@ _HOMES = {
     "shear": "distributions",
     "caustics": "critical_curves",
     "chains": "distributions",
+    "synthetic": "pixels",
+    "source": "pixels",
     "save": "files",
     "usual_kind": "files",
 }
 KINDS = tuple(name for name, home in _HOMES.items() if home != "files")
+PIXEL_KINDS = tuple(name for name, home in _HOMES.items() if home == "pixels")
+"""Those that need a lens with imaging."""
 SUFFIXES = (".png", ".pdf", ".svg")
 PAGE_SUFFIXES = (".html", ".htm")
 
 __all__ = [
     "KINDS",
     "PAGE_SUFFIXES",
+    "PIXEL_KINDS",
     "SUFFIXES",
     "arrival",
     "arrival3d",
@@ -46,7 +52,9 @@ __all__ = [
     "profile",
     "save",
     "shear",
+    "source",
     "spread",
+    "synthetic",
     "usual_kind",
 ]
 

@@ -61,6 +61,7 @@ def draw(joint: JointEnsemble, ax: Axes, fit: bool = False) -> Axes:
         pulls.set_ylabel("pull against the others", size=9, y=0.62)
         pulls.tick_params(length=0)
     ax.set(xlabel=style.H0_LABEL, ylim=(floor, 1.02))
-    style.put_title(ax, f"{joint.name}, {joint.shared.prior} prior", joint.converged)
+    title = f"{joint.name}, {joint.shared.prior} prior" + ", filtered" * bool(joint.filters)
+    style.put_title(ax, title, joint.converged)
     style.legend_below(ax, columns=2)
     return ax

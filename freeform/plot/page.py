@@ -40,6 +40,12 @@ _CAPTIONS = {
     "shear": ("External shear", "Models that crowd at the limit are shaped by it."),
     "arrival3d": ("Arrival time in relief", "Seen from above and from the south."),
     "chains": ("Chains", "Chains that have converged scatter evenly about one level."),
+    "synthetic": (
+        "The frame and its model",
+        "The host, the lens galaxy's light, the quasars and a correction to the PSF are fitted "
+        "for this one mass model. Residuals along the arcs mean that its mass is not right.",
+    ),
+    "source": ("The source", "The quasar's host as that model has it, without lensing or blur."),
 }
 
 
@@ -47,6 +53,7 @@ class _Picture(NamedTuple):
     title: str
     caption: str
     png: bytes
+    is_wide: bool = False
 
 
 def report(
@@ -90,9 +97,11 @@ def _joint_parts(joint: JointEnsemble) -> dict[str, Any]:
     notes, pictures = tables.notes_on(summary), [_picture(joint, "h0")]
     by_pull = sorted(range(len(joint.members)), key=lambda at: -abs(joint.members[at].pull or 0))
     for at in sorted(by_pull[:_MOST_LENSES_DRAWN]):
-        png = render(joint.fetch(at), "arrival", "png", _DPI)
-        pictures.append(_Picture(joint.names[at], "The mean model's arrival time.", png))
-    drawn = f"Arrival times are drawn for the {_MOST_LENSES_DRAWN} lenses that pull most. "
+        ensemble, name = joint.fetch(at), joint.names[at]
+        png = render(ensemble, "arrival", "png", _DPI)
+        pictures.append(_Picture(name, "The mean model's arrival time.", png))
+        pictures += [one._replace(title=name) for one in _pixel_pictures(ensemble)]
+    drawn = f"Figures are drawn for the {_MOST_LENSES_DRAWN} lenses that pull most. "
     notes.append(
         drawn * (len(by_pull) > _MOST_LENSES_DRAWN) + "For all of one lens, add --lens NAME."
     )
@@ -120,8 +129,19 @@ def _pictures(
         "spread": len(ensemble) > 1,
     }
     for kind in _CAPTIONS:
-        if kind not in ("arrival", "chains") and applies.get(kind, True):
+        if kind not in ("arrival", "chains", *plot.PIXEL_KINDS) and applies.get(kind, True):
             yield _picture(whole if kind == "h0" else ensemble, kind)
+    yield from _pixel_pictures(ensemble)
+
+
+def _pixel_pictures(ensemble: Ensemble) -> Iterator[_Picture]:
+    if ensemble.lens.cutout:
+        # Other lenses need not wait for these imports.
+        from freeform.analysis.reconstruction import Reconstruction
+
+        fitted = Reconstruction.of(ensemble, None, "report")
+        yield _picture(ensemble, "source", reconstruction=fitted)
+        yield _picture(ensemble, "synthetic", reconstruction=fitted)._replace(is_wide=True)
 
 
 def _picture(ensemble: Ensemble | JointEnsemble, kind: str, **choices: Any) -> _Picture:

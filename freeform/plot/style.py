@@ -20,7 +20,8 @@ from freeform.formats.tables import choice_label
 BLUE, VERMILION, GREEN, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#56B4E9"
 PURPLE, GREY = "#CC79A7", "0.4"
 
-SQUARE, WIDE, TWO_PANELS = (5.6, 5.4), (5.6, 4.4), (11, 4.9)
+SQUARE, WIDE = (5.6, 5.4), (5.6, 4.4)
+_PANELLED = {"calibration": (11, 4.9), "synthetic": (12, 7.6)}
 H0_LABEL = r"$H_0$ (km s$^{-1}$ Mpc$^{-1}$)"
 STACKED = "${}^{{+{}}}_{{-{}}}$"
 _TITLE_WIDTH = 52
@@ -30,7 +31,7 @@ _LONGEST_LABEL = 14
 
 def figure_options(kind: str) -> dict[str, Any]:
     size = WIDE if kind in ("profile", "h0", "delays", "chains") else SQUARE
-    return {"figsize": TWO_PANELS if kind == "calibration" else size, "layout": "constrained"}
+    return {"figsize": _PANELLED.get(kind, size), "layout": "constrained"}
 
 
 def axes_options(kind: str) -> dict[str, Any]:
