@@ -28,6 +28,8 @@ _OFFSET_AXES = {"DWEST": (1, 0), "DEAST": (-1, 0), "DNORTH": (0, 1), "DSOUTH": (
 _CELESTIAL_AXIS = re.compile("(RA--|DEC-|.LON|.LAT)-")
 _SCALE_KEY = re.compile("(CD|PC)[12]_[12]|CDELT[12]")
 _SIP_KEY = re.compile(r"[AB]P?_(ORDER|\d+_\d+)")
+_OWN_NOISE = "noise estimated by freeform measure"
+_HEADER_BYTES = 2880
 
 
 class _Plane(NamedTuple):
@@ -66,14 +68,20 @@ def read_cutout(
     return read_block(build(ImagingBlock, given), Path())
 
 
-def read_block(block: ImagingBlock, folder: Path) -> Cutout:
-    """With paths that are relative to `folder`."""
+def read_block(
+    block: ImagingBlock, folder: Path, noise_of: Callable[[_Floats], _Floats] | None = None
+) -> Cutout:
+    """With paths that are relative to `folder`.
+
+    `noise_of` makes the noise from the image, whose masked pixels are NaN, in place of its file.
+    """
     # Archives' headers break the standard in many harmless ways.
     with warnings.catch_warnings(action="ignore"), ExitStack() as opened:
         planes = {}
         for key, path in block.paths.items():
-            with _blaming(key, folder / path):
-                planes[key] = _plane(key, str(folder / path), opened)
+            if not (key == "noise" and noise_of):
+                with _blaming(key, folder / path):
+                    planes[key] = _plane(key, str(folder / path), opened)
         _check_distinct(planes)
         image, psf = planes["image"], planes["psf"]
         with _blaming("image", image.path):
@@ -82,11 +90,14 @@ def read_block(block: ImagingBlock, folder: Path) -> Cutout:
         with _blaming("psf", psf.path):
             image_scale = pixel_scale if frame.to_sky is None else frame.scale
             psf_scale = block.psf_pixel_scale or _psf_scale(psf, image_scale)
+    values, mask = image.values, planes["mask"].values if block.mask else None
+    if noise_of and mask is not None and mask.shape == values.shape and not mask.all():
+        values = np.where(mask == 0, values, np.nan)
     cutout = Cutout.of(
-        image.values,
-        planes["noise"].values,
+        values,
+        noise_of(values) if noise_of else planes["noise"].values,
         psf.values,
-        mask=planes["mask"].values if block.mask else None,
+        mask=mask,
         pixel_scale=pixel_scale,
         to_sky=frame.to_sky,
         centre=block.centre or frame.origin,
@@ -109,6 +120,29 @@ def block_for(cutout: Cutout, lens_path: Path) -> ImagingBlock:
         psf_pixel_scale=cutout.psf.step * cutout.pixel_scale,
         centre=cutout.centre,
     )
+
+
+def file_of(path: str) -> str:
+    """Without the choice of an HDU."""
+    choice = _HDU_CHOICE.fullmatch(path)
+    return choice[1] if choice else path
+
+
+def write_noise(noise: _Floats, path: _Path) -> None:
+    """Pixels that are left out become NaN."""
+    from astropy.io import fits
+
+    hdu = fits.PrimaryHDU(np.where(np.isfinite(noise), noise, np.nan))
+    hdu.header["ORIGIN"] = _OWN_NOISE
+    content = io.BytesIO()
+    hdu.writeto(content)
+    write_atomically(path, content.getbuffer())
+
+
+def is_own_noise(path: _Path) -> bool:
+    """Whether `write_noise` made this file."""
+    with open(path, "rb") as file:
+        return _OWN_NOISE.encode() in file.read(_HEADER_BYTES)
 
 
 def _absolute(path: Path) -> str:

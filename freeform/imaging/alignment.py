@@ -6,18 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from freeform.arrays import Complexes, Flags
+from freeform.arrays import Complexes
 from freeform.cutout import Cutout
 from freeform.imaging.foreground import Foreground
+from freeform.imaging.peaks import sharpened
 from freeform.imaging.source import Sightlines
 from freeform.imaging.window import Window, radius_for
 from freeform.lens import Lens
 from freeform.mass import Perturbers
 
-_SEARCH = 0.3
+_SEARCH = 0.6
 """How far off the frame's stated centre may be, over the ring's radius."""
-_SEEN = 8
-"""A point source's signal over noise."""
 _NEAR_EDGE = 1.1
 """A perturber gets light of its own within this many of the window's radii."""
 
@@ -39,7 +38,7 @@ def aligned(lens: Lens, most_pixels: int) -> Aligned:
     galaxies = np.append(0j, bodies[np.abs(bodies) < _NEAR_EDGE * window.radius])
     foreground = Foreground.guess(window, images, galaxies).settled()
     misses = images - window.to_sky(foreground.quasars)
-    seen = _are_seen(foreground) & (np.abs(misses) < window.fwhm * window.pixel_scale)
+    seen = foreground.seen & (np.abs(misses) < window.fwhm * window.pixel_scale)
     names = [image.name for image in source.images if image.parity != "max"]
     return Aligned(
         Sightlines(window, images, ring, misses[seen].sum() / max(seen.sum(), 1)),
@@ -48,27 +47,19 @@ def aligned(lens: Lens, most_pixels: int) -> Aligned:
     )
 
 
-def _are_seen(foreground: Foreground) -> Flags:
-    """A quasar whose core is masked says little of its place, however bright its wings."""
-    window = foreground.window
-    offsets = window.places[window.used] - foreground.quasars[:, None]
-    core = window.psf(offsets) * (np.abs(offsets) < window.fwhm / 1.5)
-    return foreground.fluxes * np.linalg.norm(core / window.sigma, axis=1) > _SEEN
-
-
 def _recentred(cutout: Cutout, images: Complexes, ring: float) -> Cutout:
-    """With its centre moved by whole pixels, if that puts every image on a clear peak."""
-    width = cutout.psf.fwhm / 2.355
-    narrow, wide = (ndimage.gaussian_filter(cutout.image, k * width) for k in (1, 2))
-    peaks = (narrow - wide) / ndimage.maximum_filter(cutout.noise, 3) ** 0.5
+    """With its centre moved by whole pixels, if that puts the images on clear peaks."""
+    peaks = sharpened(cutout.image, cutout.psf.fwhm) / ndimage.maximum_filter(cutout.noise, 3) ** 0.5
     reach = int(_SEARCH * ring / cutout.pixel_scale)
     steps = np.arange(-reach, reach + 1)
     moves = (steps + 1j * steps[:, None]).ravel()
     places = cutout.pixels(images) + moves[:, None]
-    faintest = ndimage.map_coordinates(peaks, [places.imag, places.real], order=1).min(axis=1)
+    heights = np.sort(ndimage.map_coordinates(peaks, [places.imag, places.real], order=1))
+    # One image of a quad may be masked, or have faded.
+    faintest = heights[:, int(images.size > 3)]
     best, stated = faintest.argmax(), moves.size // 2
     noise = np.median(cutout.noise[np.isfinite(cutout.noise)]) ** 0.5
-    if faintest[best] < max(2 * faintest[stated], noise):
+    if faintest[best] < max(1.3 * faintest[stated], noise):
         return cutout
     centre = complex(*cutout.centre) + moves[best]
     return replace(cutout, centre=(centre.real, centre.imag))

@@ -5,11 +5,13 @@ Places are in a window's pixels. What is not linear is fitted by steps, from col
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, optimize
 
-from freeform.arrays import Complexes, Floats
+from freeform.arrays import Complexes, Flags, Floats
+from freeform.imaging import blobs
 from freeform.imaging.linear import Block, Normal
 from freeform.imaging.source import spline_weights
 from freeform.imaging.window import Window
@@ -30,7 +32,23 @@ _NUDGE = 0.02
 _MOST_ELLIPTICITY = 0.55
 _LIGHT_ERROR = 0.005
 _LEAST_PSF_ERROR = 0.01
-_STEPS, _SETTLED = 12, 0.01
+_FIRST_PSF_ERROR = 0.05
+_STEPS, _FINE_STEPS, _SETTLED = 10, 5, 0.01
+_RING_BLOBS, _CLUMPS = 100, 300
+_OFF = 1e-14
+_SEEN = 8
+"""A point source's signal over noise."""
+
+
+class Solution(NamedTuple):
+    """A fit without a lens model, with the blocks and the noise of its last step."""
+
+    foreground: "Foreground"
+    blocks: dict[str, Block]
+    sigma: Floats
+    left: Floats
+    """What the foreground leaves of each used pixel: the arcs, and the noise."""
+    residuals: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,21 +77,46 @@ class Foreground:
         return cls(window, places[0], fluxes, places[1], shapes, profiles, dark, dark)
 
     def settled(self) -> "Foreground":
-        """Fitted with no model of the arcs: smooth blobs under the quasars stand in for them."""
+        """Fitted with no model of the arcs: smooth blobs stand in for them."""
+        return self.solution().foreground
+
+    def solution(self, start: "Solution | None" = None) -> "Solution":
+        """That of `settled`. Given it as `start`, a slower one with clumps and a PSF correction."""
         window, fitted = self.window, self
-        sigma = np.hypot(window.sigma, 0.1 * window.data)
-        for step in range(_STEPS):
-            blocks = fitted.blocks() | {"hosts": fitted._hosts()}
-            amounts = Normal(blocks, window.data, sigma).solve()
+        sigma = start.sigma if start else np.hypot(window.sigma, 0.1 * window.data)
+        left, psf_error = start.left if start else 0 * window.data, _FIRST_PSF_ERROR
+        for step in range(_FINE_STEPS if start else _STEPS):
+            blocks = fitted.blocks()
+            about = window, left, fitted.galaxies[0], fitted.quasars
+            blocks["hosts"] = blobs.under(window, fitted.quasars, self._loose)
+            blocks["ring"] = blobs.broad(*about, _RING_BLOBS * (2 if start else 1))
+            if start:
+                blocks["psf"] = fitted._centred(fitted.corrections(psf_error)["psf"], blocks)
+                blocks["clumps"] = blobs.fine(*about, _CLUMPS)
+            normal = Normal(blocks, window.data, sigma)
+            amounts = _shining(normal, blocks["galaxies"], window.data)
             before, fitted = fitted, fitted.stepped(blocks, amounts)
-            residuals = window.data - sum(amounts[key] @ blocks[key].columns for key in blocks)
-            sigma = widened(window, fitted.sigma(3 * _LEAST_PSF_ERROR), residuals, 0.5)
+            parts = {key: amounts[key] @ block.columns for key, block in blocks.items()}
+            residuals = window.data - sum(parts.values())
+            left = residuals + sum(parts.get(key, 0) for key in ("hosts", "ring", "clumps"))
+            if start:
+                psf_error = float(np.clip(psf_error * normal.rescaling("psf"), 0.005, 0.5))
+            sigma = widened(window, fitted.sigma(0 if start else 0.03), residuals, 0.5)
             moves = np.append(
                 fitted.quasars - before.quasars, (fitted.galaxies - before.galaxies)[0]
             )
             if step > 1 and np.abs(moves).max() < _SETTLED:
                 break
-        return fitted
+        return Solution(fitted, blocks, sigma, left, residuals)
+
+    @property
+    def seen(self) -> Flags:
+        """Which quasars stand out. One whose core is masked does not, however bright its wings."""
+        window = self.window
+        offsets = window.places[window.used] - self.quasars[:, None]
+        near, core = np.abs(offsets) < window.fwhm / 1.5, np.zeros(offsets.shape)
+        core[near] = window.psf(offsets[near])
+        return self.fluxes * np.linalg.norm(core / window.sigma, axis=1) > _SEEN
 
     def sigma(self, psf_error: float = _LEAST_PSF_ERROR) -> Floats:
         """The noise, with what no PSF or smooth galaxy can be trusted to describe."""
@@ -90,7 +133,8 @@ class Foreground:
         across = (pixels - pixels.mean()) / window.side
         return {
             "quasars": Block(points, loose),
-            "moves": Block(_flat(slopes * self.fluxes[:, None, None]), window.fwhm),
+            # Where no point source shows, a step would only chase the arcs or the noise.
+            "moves": Block(_flat(slopes * (self.fluxes * self.seen)[:, None, None]), window.fwhm),
             "blurs": Block(_flat(curves * self.fluxes[:, None, None]), _OWN_BLUR * window.fwhm**2),
             "galaxies": Block(np.concatenate(parts), loose),
             "steps": Block(np.concatenate(steps), np.tile([1, 1, 0.2, 0.2], len(steps))),
@@ -129,6 +173,10 @@ class Foreground:
             glare=amounts["quasars"] @ blocks["quasars"].columns,
         )
 
+    def parts(self, galaxy: int) -> Floats:
+        """The width of each part in a galaxy's profile; the point's is 0."""
+        return np.append(0, _widths(self.window, galaxy))
+
     @property
     def _loose(self) -> float:
         """The size of a flux that has no prior to speak of."""
@@ -147,15 +195,15 @@ class Foreground:
         blurred[-4:-2] += profile[0] * moved[0]
         return np.concatenate([point, blurred[:-4]]), blurred[-4:]
 
-    def _hosts(self) -> Block:
+    def _centred(self, psf: Block, blocks: Mapping[str, Block]) -> Block:
+        """A correction that keeps the PSF's centroid, so that quasars and galaxies share it."""
         window = self.window
-        offsets = (window.places[window.used] - self.quasars[:, None]) / window.fwhm
-        blobs = []
-        for width in (1.0, 2.0):
-            w = offsets / width
-            round_ = np.exp(-(np.abs(w) ** 2) / 2)
-            blobs += [round_, round_ * (w**2).real, round_ * (w**2).imag]
-        return Block(np.concatenate(blobs), self._loose)
+        offsets = window.places[window.used] - self.quasars[:, None]
+        moment = np.sum(offsets * np.exp(-2 * np.abs(offsets / window.fwhm) ** 2), axis=0)
+        moments = np.stack([moment.real, moment.imag], axis=1)
+        shifts = blocks["moves"].columns.reshape(-1, 2, moment.size).sum(axis=0)
+        amounts = psf.columns @ moments @ np.linalg.pinv(shifts @ moments)
+        return Block(psf.columns - amounts @ shifts, psf.sizes)
 
     def _psf_core(self) -> tuple[Floats, Floats]:
         """The effect of each spline of a correction, and how bright the PSF is thereabouts."""
@@ -181,6 +229,19 @@ def widened(window: Window, sigma: Floats, residuals: Floats, power: float) -> F
     patches = ndimage.gaussian_filter(squares, 0.7 * window.fwhm)
     excess = np.maximum(patches / 2, squares / 12)[window.used]
     return sigma * np.maximum(excess, 1) ** power
+
+
+def _shining(normal: Normal, galaxies: Block, data: Floats) -> dict[str, Floats]:
+    """The likeliest amounts with no galaxy's part below 0, since such parts would mimic a ring."""
+    normal.solve(galaxies=_OFF)
+    products = normal.products(np.vstack([galaxies.columns, data]))
+    norms = np.sqrt(np.maximum(products.diagonal()[:-1], galaxies.sizes**-2))
+    values, vectors = np.linalg.eigh(products[:-1, :-1] / np.outer(norms, norms))
+    roots = np.sqrt(np.maximum(values, 1e-9))
+    pulls = products[-1, :-1] / norms @ vectors / roots
+    parts = optimize.nnls((vectors * roots).T, pulls, maxiter=50 * norms.size)[0]
+    scales: Any = np.where(parts > 0, 1, _OFF)
+    return normal.solve(galaxies=scales)
 
 
 def _widths(window: Window, galaxy: int) -> Floats:
