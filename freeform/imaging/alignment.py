@@ -49,7 +49,9 @@ def aligned(lens: Lens, most_pixels: int) -> Aligned:
 
 def _recentred(cutout: Cutout, images: Complexes, ring: float) -> Cutout:
     """With its centre moved by whole pixels, if that puts the images on clear peaks."""
-    peaks = sharpened(cutout.image, cutout.psf.fwhm) / ndimage.maximum_filter(cutout.noise, 3) ** 0.5
+    peaks = (
+        sharpened(cutout.image, cutout.psf.fwhm) / ndimage.maximum_filter(cutout.noise, 3) ** 0.5
+    )
     reach = int(_SEARCH * ring / cutout.pixel_scale)
     steps = np.arange(-reach, reach + 1)
     moves = (steps + 1j * steps[:, None]).ravel()

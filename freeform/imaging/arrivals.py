@@ -48,7 +48,9 @@ def fitted(points: Complexes, fluxes: Floats) -> Fit:
     bends = [out * (cos - 2j * sin), out * (sin + 2j * cos), z.conj(), 1j * z.conj(), out]
     design = np.stack([*bends, one, 1j * one], axis=-1)
     priors = np.array([_QUADRUPOLE] * 2 + [_SHEAR] * 2 + [10.0] * 3) ** -2
-    covariance = np.linalg.inv((design.conj().swapaxes(1, 2) @ design).real / _MISS**2 + np.diag(priors))
+    covariance = np.linalg.inv(
+        (design.conj().swapaxes(1, 2) @ design).real / _MISS**2 + np.diag(priors)
+    )
     pulls = np.einsum("spk,sp->sk", design.conj(), z).real / _MISS**2
     best = np.einsum("skl,sl->sk", covariance, pulls)
     misses = np.abs(z - np.einsum("spk,sk->sp", design, best)) / _MISS

@@ -217,7 +217,7 @@ class Foreground:
             index, weights = spline_weights(knots[near] + (_PSF_REACH + 4) * (1 + 1j), side + 8, 3)
             columns.reshape(-1, pixels.size)[index, near[:, None]] += flux * weights
         steps = np.arange(-_PSF_REACH, _PSF_REACH + 1)
-        knots = steps + 1j * steps[:, None]
+        knots = (steps + 1j * steps[:, None]).astype(complex)
         envelope = ndimage.gaussian_filter(np.abs(window.psf(spacing * knots)), 0.7)
         kept = np.abs(knots) <= _PSF_REACH + 0.5
         return columns[4:-4, 4:-4][kept], np.maximum(envelope[kept], 1e-4 * envelope.max())

@@ -18,8 +18,8 @@ from freeform.lens import Image
 
 _LEAST_ERROR = 0.008, 0.01
 """Of an image's place and of the galaxy's, over the FWHM: what no PSF and no ellipse can fix."""
-_DRIFT = 0.5
-"""The share of what modelling the clumps and the PSF changed that counts as error."""
+_DRIFT = 0.25, 0.5
+"""For the same two: the share of what modelling clumps and the PSF changed that counts as error."""
 _WORTH_NAMING = 0.02
 """Of another source, over the faintest image."""
 _RIVAL = 0.3
@@ -98,7 +98,9 @@ def measured(found: search.Found, bad: Complexes) -> Measurement:
     )
     is_other &= found.other_fluxes > _WORTH_NAMING * found.faintest
     others = found.others[is_other]
-    rough = Foreground.guess(window, np.append(found.images, others), np.zeros(1, complex)).solution()
+    rough = Foreground.guess(
+        window, np.append(found.images, others), np.zeros(1, complex)
+    ).solution()
     fit = rough.foreground.solution(rough)
     lights, count = fit.foreground, found.images.size
     centre = window.to_sky(lights.galaxies)[0]
@@ -110,7 +112,9 @@ def measured(found: search.Found, bad: Complexes) -> Measurement:
     )
     fluxes = tuple(lights.fluxes[order].tolist())
     rest = zip(points[count:], lights.fluxes[count:].tolist(), strict=True)
-    named = [OtherSource(*_xy(at, 3), flux) for at, flux in rest if flux > _WORTH_NAMING * min(fluxes)]
+    named = [
+        OtherSource(*_xy(at, 3), flux) for at, flux in rest if flux > _WORTH_NAMING * min(fluxes)
+    ]
     near = bad[np.abs(cutout.sky(bad)) < window.radius]
     return Measurement(
         images,
@@ -134,10 +138,12 @@ def _errors(fit: Solution, rough: Foreground, count: int) -> tuple[float, float]
     blocks["steps"] = Block(blocks["steps"].columns[2:], 1.0)
     normal = Normal(blocks, window.data, fit.sigma)
     normal.solve()
-    information = normal.products(np.vstack([moves, steps])) + np.eye(2 * count + 2) / window.fwhm**2
+    information = (
+        normal.products(np.vstack([moves, steps])) + np.eye(2 * count + 2) / window.fwhm**2
+    )
     variances = np.linalg.inv(information).diagonal().reshape(-1, 2).mean(axis=1)
     drifts = np.append((lights.quasars - rough.quasars)[:count], lights.galaxies - rough.galaxies)
-    variances = variances + np.abs(_DRIFT * drifts) ** 2 / 2
+    variances = variances + np.abs(np.repeat(_DRIFT, [count, 1]) * drifts) ** 2 / 2
     worst = np.array([variances[:-1].max(), variances[-1]])
     errors = np.sqrt(worst + (window.fwhm * np.array(_LEAST_ERROR)) ** 2) * window.pixel_scale
     return float(f"{errors[0]:.2g}"), float(f"{errors[1]:.2g}")

@@ -15,7 +15,9 @@ _BRIGHT = 5
 _CORRELATED = 3
 """The noise of pixels this far apart is independent, even in a drizzled frame."""
 _FAR_OFF = 10
-_SHARPER = 2.5
+_HOLE = 0.1
+"""A cold pixel has less than this share of its faintest neighbour's light."""
+_SHARPER = 5
 """A hot pixel falls to its neighbours by at least this many times the PSF's factor."""
 
 
@@ -55,7 +57,10 @@ def bad_pixels(cutout: Cutout) -> Flags:
     floor = np.median(image[used])
     lowest = ndimage.minimum_filter(np.where(used, image, np.inf), footprint=around, mode="mirror")
     highest = ndimage.maximum_filter(np.where(used, image, np.inf), footprint=around, mode="mirror")
-    cold = image < np.minimum(lowest, floor) - _FAR_OFF * cutout.noise
+    sky_noise = np.median(cutout.noise[used])
+    cold = (
+        image - floor < np.minimum(lowest - floor, _HOLE * (lowest - floor)) - _FAR_OFF * sky_noise
+    )
     centre, *beside = cutout.psf.at(np.array([0, 1, -1, 1j, -1j]))
     fall = _SHARPER * centre / max(*beside, 1e-3 * centre)
     hot = image - floor > fall * np.maximum(highest - floor, 0) + _FAR_OFF * cutout.noise

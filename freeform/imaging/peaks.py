@@ -48,7 +48,9 @@ def broad(image: Floats, noise: Floats, psf: Psf, points: Peaks, most: int) -> P
     half = len(psf.kernel) // 2
     stamp = np.pad(psf.kernel, reach)[half : half + 2 * reach + 1, half : half + 2 * reach + 1]
     # The core is left to the opening, which a hole in a galaxy would spoil.
-    wings = np.minimum(stamp, psf.at(1.3 * psf.fwhm * 1j ** np.arange(0, 4, 0.5)).mean())
+    wings = np.minimum(
+        stamp, psf.at(1.3 * psf.fwhm * np.exp(0.25j * np.pi * np.arange(8)).astype(complex)).mean()
+    )
     left = np.pad(left, reach)
     for place, flux in zip(np.rint(points.places), points.fluxes, strict=True):
         row, column = int(place.imag), int(place.real)
@@ -56,7 +58,7 @@ def broad(image: Floats, noise: Floats, psf: Psf, points: Peaks, most: int) -> P
     left = ndimage.gaussian_filter(left[reach:-reach, reach:-reach], psf.fwhm / 4)
     opened = ndimage.grey_opening(left, 2 * math.ceil(0.8 * psf.fwhm) + 1)
     heights = ndimage.gaussian_filter(opened, psf.fwhm / 2) - np.quantile(opened, 0.3)
-    return _maxima(heights, np.median(noise[np.isfinite(noise)]), psf.fwhm, most)
+    return _maxima(heights, float(np.median(noise[np.isfinite(noise)])), psf.fwhm, most)
 
 
 def filled(values: Floats, noise: Floats) -> Floats:

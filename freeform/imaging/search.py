@@ -205,8 +205,10 @@ def _is_resolved(lights: Foreground) -> bool:
     return bool(inner[widths > 0.3].sum() > _RESOLVED * inner.sum())
 
 
-def _chosen(points: Complexes, fluxes: Floats, heights: Floats, count: int | None) -> _Choice | None:
-    choices = []
+def _chosen(
+    points: Complexes, fluxes: Floats, heights: Floats, count: int | None
+) -> _Choice | None:
+    choices: list[_Choice] = []
     for size in [count] if count else _WORST:
         if points.size >= size:
             sets = np.array(list(itertools.combinations(range(points.size), size)))
