@@ -35,9 +35,16 @@ def of(ensemble: "freeform.Ensemble | freeform.JointEnsemble", path: str) -> int
     """The status of a command that has done its work on the result at `path`."""
     if ensemble.converged:
         return DONE
+    cause, advice = (
+        ("no model describes the image", "See the note, or leave the arcs out with --no-arcs.")
+        if ensemble.arcs_failed
+        else (
+            "the chains did not converge",
+            "Look for a limit or a delay that leaves the models almost no room.",
+        )
+    )
     print(
-        f"{path}: the chains did not converge, so do not trust these results; the file is marked "
-        "as such. Look for a limit or a delay that leaves the models almost no room.",
+        f"{path}: {cause}, so do not trust these results; the file is marked as such. {advice}",
         file=sys.stderr,
     )
     return NOT_CONVERGED

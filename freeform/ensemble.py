@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from freeform.arc_report import ArcReport
 from freeform.arrays import Flags, Floats
 from freeform.constraints import Rows
 from freeform.constraints.dispersion import Dispersion
@@ -80,6 +81,8 @@ class Ensemble(Shown):
     joined: int = 0
     """If this is one lens of a joint run: how many lenses set its H0."""
     ranking: Ranking | None = None
+    arcs: ArcReport | None = None
+    """None unless a fit to the arcs was tried."""
 
     def __len__(self) -> int:
         return len(self.kappa)
@@ -142,6 +145,11 @@ class Ensemble(Shown):
         """Against the frame. None unless the models have been compared with it."""
         return self["image_chi2"] if "image_chi2" in self.posterior else None
 
+    @property
+    def arcs_failed(self) -> bool:
+        """If so, `converged` is false too."""
+        return bool(self.arcs and self.arcs.fault)
+
     def distances(self, z_source: float | None = None) -> Distances:
         """As the lens's are; if Om was left free, each quantity has an entry for each model."""
         return self.lens.distances(z_source, self["Om"] if "Om" in self.posterior else None)
@@ -197,6 +205,7 @@ class Ensemble(Shown):
             "kappa_ext": interval(self.kappa_ext) if self.lens.kappa_ext else None,
             "dispersion": None if self.dispersion is None else interval(self.dispersion),
             "image_chi2": None if self.image_chi2 is None else interval(self.image_chi2),
+            "arcs": self.arcs and self.arcs._asdict(),
             "position_sigma": self.lens.position_sigma or 0.0,
             "centre_sigma": self.lens.centre_sigma or 0.0,
             "shear": [interval(component) for component in self.shear.T],
@@ -243,7 +252,7 @@ class Ensemble(Shown):
 
     def _notes(self) -> list[str]:
         """Where a filter, a limit or a poor fit shapes the result."""
-        settings, notes = self.lens.model, list(self.filters)
+        settings, notes = self.lens.model, [*(self.arcs.notes() if self.arcs else ()), *self.filters]
         if self.joined > 1:
             notes.append(
                 f"These models are from a joint run: H0 is that of all {self.joined} lenses."

@@ -37,6 +37,8 @@ class Member(NamedTuple):
     converged: bool
     shapes: Mapping[str, list[int]]
     """Of each quantity of one model."""
+    arc_fault: str | None = None
+    """Empty if its arcs were fitted, and None if that was not tried."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,6 +120,10 @@ class JointEnsemble(Shown):
     def converged(self) -> bool:
         return all(member.converged for member in self.members)
 
+    @property
+    def arcs_failed(self) -> bool:
+        return any(member.arc_fault for member in self.members)
+
     @cached_property
     def tension_limit(self) -> float:
         """The pull beyond which a lens is in tension. With more lenses, chance gives more."""
@@ -157,6 +163,7 @@ class JointEnsemble(Shown):
             "mean_slope_sigma": shared.mean_slope_sigma,
             "mean_slope_factor": interval(self.mean_slope_factor),
             "with_kinematics": self._with_kinematics,
+            "with_arcs": sum(member.arc_fault == "" for member in self.members),
             "image_chi2": None if chi2 is None else interval(chi2.ravel()),
             "amplitudes": None
             if amplitudes is None
@@ -220,7 +227,9 @@ class JointEnsemble(Shown):
                 f"The dispersions make the mean slope {factor:.2f} times the assumed one, and its "
                 "prior holds it back. Check them, or raise --mean-slope-sigma."
             )
-        if stuck := [member.name for member in self.members if not member.converged]:
+        if failed := [f"{one.name} ({one.arc_fault})" for one in self.members if one.arc_fault]:
+            notes.append(f"No model describes the image of {listed(failed)}; only points are used.")
+        if stuck := [one.name for one in self.members if not (one.converged or one.arc_fault)]:
             notes.append(f"The chains did not converge for {listed(stuck)}.")
         if self.reweighted_from:
             notes.append(

@@ -91,6 +91,7 @@ class JointRun:
             max(outline.rhat_max, *(rung.rhat_max for rung in survey.rungs)),
             outline.converged and all(rung.converged for rung in survey.rungs),
             outline.shapes,
+            survey.arcs.report.fault if survey.arcs else None,
         )
 
     def _alone(self, at: int) -> list[float]:

@@ -7,10 +7,8 @@ import numpy as np
 from freeform.analysis.rays import frame_of, rays_through
 from freeform.arrays import Complexes, Floats
 from freeform.ensemble import Choice, Ensemble
-from freeform.imaging.scene import Scene
+from freeform.imaging.scene import MOST_PIXELS, SPLINES, Scene
 
-_MOST_PIXELS = 20_000
-_SPLINES = 400, 400, 1200, 1200
 _DARK_SHARE = 0.05
 
 
@@ -33,10 +31,10 @@ class Reconstruction:
             usual: Choice = "mean" if len(ensemble) > 1 else 0
             model = usual if chi2 is None else int(chi2.argmin())
         chosen = ensemble.choose(model)
-        sightlines, foreground, _ = frame_of(ensemble.lens, _MOST_PIXELS, purpose)
+        sightlines, foreground, _ = frame_of(ensemble.lens, MOST_PIXELS, purpose)
         rays = next(rays_through(chosen, sightlines.points))[0].astype(complex)
         scene = Scene(sightlines, foreground)
-        for splines in _SPLINES:
+        for splines in (*SPLINES, SPLINES[-1], SPLINES[-1]):
             scene.fit(sightlines.scaled(rays), splines)
         relative, scale = sightlines.from_quasar(rays)
         return cls(

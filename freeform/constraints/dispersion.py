@@ -14,6 +14,9 @@ from freeform.mass.deprojection import mode_speeds, tile_speeds
 from freeform.mass.jeans import jeans
 from freeform.mass.multipoles import Modes
 
+SHAPE_ERROR = 0.04
+"""Of a prediction: galaxies are no spheres, nor power laws far inside their images."""
+
 _Form = tuple[dict[str, Floats], float]
 """A row's terms, and its constant."""
 
@@ -29,7 +32,8 @@ class Dispersion:
         self.measured, self.sigma = block.dispersion, block.sigma
         self.name = f"the dispersion ({self.measured:g} +- {self.sigma:g} km/s)"
         self._has_sheet = lens.kappa_ext is not None
-        self._radii, weights, self.spread = jeans(block)
+        self._radii, weights, by_anisotropy = jeans(block)
+        self.spread = math.hypot(by_anisotropy, SHAPE_ERROR)
         self._weights = weights * lens.distances().speed_scale / self.measured**2
         self.error = math.hypot(self.sigma, self.spread * self.measured)
 

@@ -32,6 +32,7 @@ def _overview(joint: JointEnsemble, summary: _Data) -> Table:
         "Common error": common
         and f"{100 * common:g}% in the population's mean slope"
         + ", before kinematics" * bool(stars),
+        "Arcs": summary["with_arcs"] and f"for {summary['with_arcs']} of {joint.name}",
         "Kinematics": stars and f"for {stars} of {joint.name}",
         "Mean slope": stars
         and common

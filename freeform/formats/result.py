@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from freeform.arc_report import ArcReport
 from freeform.arrays import Floats
 from freeform.constraints import Rows
 from freeform.cutout import Cutout
@@ -83,6 +84,8 @@ def attributes(ensemble: Ensemble) -> dict[str, Any]:
         "settings": json.dumps(settings),
         "defaulted": json.dumps(ensemble.defaulted),
     }
+    if ensemble.arcs:
+        run["arcs"] = json.dumps(ensemble.arcs._asdict())
     if ensemble.joined:
         run["joined"] = ensemble.joined
     return run
@@ -204,6 +207,7 @@ def restored(
         modes=modes,
         defaulted=tuple(map(str, json.loads(run.get("defaulted", "[]")))),
         joined=int(run.get("joined", 0)),
+        arcs=ArcReport(**json.loads(run["arcs"])) if "arcs" in run else None,
     )
     _check_models(ensemble)
     return ensemble

@@ -17,10 +17,13 @@ import numba
 import numpy as np
 import scipy
 
+from freeform.arc_report import ArcReport
 from freeform.ensemble import Ensemble
 from freeform.errors import InputError
 from freeform.formats.joint_result import arrays_of, ensemble_of, record_of
 from freeform.formats.output import check_writable, replacing
+from freeform.inference.arc_fit import ArcFit
+from freeform.inference.arc_problem import ArcRows
 from freeform.inference.ladder import Rung
 from freeform.inference.likelihood import Curve, Likelihood
 from freeform.inference.pooling import SharedDraws
@@ -75,7 +78,7 @@ class SavedWork:
     def survey(self, key: str) -> Survey | None:
         if (found := self._read(f"survey-{key}")) is None:
             return None
-        (gradient, below, rungs, start, step, reach), arrays = found
+        (gradient, below, rungs, start, step, reach, report), arrays = found
         draws = zip(arrays["log_H0"], *arrays["places"], arrays["speeds"], rungs, strict=True)
         given, alone = (Curve(start, step, arrays[name]) for name in ("given", "alone"))
         stars = Curve(start, step, arrays["stars"]) if "stars" in arrays else None
@@ -86,16 +89,19 @@ class SavedWork:
             ),
             below,
             Likelihood(given, alone, tuple(reach), stars),
+            report and ArcFit(ArcRows._make(map(arrays.get, ArcRows._fields)), ArcReport(*report)),
         )
 
     def keep_survey(self, key: str, survey: Survey) -> None:
-        gradient, rungs, below, (given, alone, reach, stars) = survey
+        gradient, rungs, below, (given, alone, reach, stars), arcs = survey
         log_H0, slopes, sets, speeds, *rest = zip(*rungs, strict=True)
         facts = gradient, below, list(zip(*rest, strict=True)), given.start, given.step, reach
         arrays: dict[str, Any] = {"log_H0": log_H0, "places": (slopes, sets), "speeds": speeds}
         if stars is not None:
             arrays["stars"] = stars.values
-        self._write(f"survey-{key}", facts, arrays | {"given": given.values, "alone": alone.values})
+        if arcs is not None:
+            arrays |= arcs.rows._asdict()
+        self._write(f"survey-{key}", (*facts, arcs and arcs.report), arrays | {"given": given.values, "alone": alone.values})
 
     def earlier_draws(self, run: str) -> Iterator[tuple[Sequence[str], SharedDraws, Any]]:
         """Those with the run's settings: their lenses' keys, the draws, and their log densities."""

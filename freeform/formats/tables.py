@@ -52,6 +52,7 @@ def overview(ensemble: Ensemble, summary: _Data) -> Table:
         "Dispersion": stars
         and f"{spell(summary['dispersion'], 0)} km/s "
         f"(measured {stars.dispersion:g} +- {stars.sigma:g})",
+        "Arcs": ensemble.arcs and ensemble.arcs.line(),
         "Image chi^2": image_line(ensemble, summary),
         "Shear": f"{shear} (of all mass beyond the map)" if used.shear else "none",
         "Perturbers": ", ".join(f"theta_E {spell(one, 2)}" for one in summary["perturber_theta_E"]),

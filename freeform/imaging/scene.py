@@ -1,5 +1,7 @@
 """All the light in a window, fitted for one lens model after another."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import ndimage
 
@@ -9,7 +11,12 @@ from freeform.imaging.linear import Block, Normal
 from freeform.imaging.psf_correction import PsfCorrection
 from freeform.imaging.source import Sightlines, Detail
 
+MOST_PIXELS = 20_000
+SPLINES = 250, 500, 1200
+"""Of the source: a fit that is given these in turn finds large things before small ones."""
+
 _WINGS = 0.6
+"""The PSF's wings get this many splines for each of the source's."""
 _LOOSE_PSF = 2
 _SEEING = 0.02
 """The host's PSF may differ from the quasar's by this variance, over FWHM^2."""
@@ -19,6 +26,7 @@ _SURE = 0.5
 _ROUGHNESS = (0.5, 3)
 _LOOSE = 10
 _HUBER = 0.25
+_WORST = 5
 _GLARE_SHARE = 0.3
 _NOISE_DRAWS = 4
 _PATCH = 0.7
@@ -45,6 +53,26 @@ class Scene:
         """Of the given PSF's core, as a share of it."""
         return self._psf.errors["core"]
 
+    @property
+    def chi2(self) -> float:
+        """For each pixel. None counts for more than 5 sigma, or a cosmic ray could fail a fit."""
+        return float(np.minimum((self.residuals / self._expected) ** 2, _WORST**2).mean())
+
+    @property
+    def misfit(self) -> float:
+        """A measure of the residuals that no change in the weights affects."""
+        return float(np.log1p((self.residuals / self.window.sigma) ** 2).mean())
+
+    @property
+    def signal_to_noise(self) -> float:
+        return float(np.linalg.norm((self.arcs - np.median(self.arcs)) / self._expected))
+
+    @property
+    def darkness(self) -> float:
+        """The share of the host's squared signal over noise that lies in negative light."""
+        signals = self._host[self.window.used] / self.sigma
+        return float(np.sum(signals.clip(None, 0) ** 2) / np.sum(signals**2 + 1))
+
     def fit(self, rays: Complexes, splines: int) -> None:
         """`rays` are scaled, one for each lit pixel."""
         window, foreground = self.window, self.foreground
@@ -54,17 +82,17 @@ class Scene:
         light = window.spread(np.abs(window.data - foreground.glare - _SURE * self._light))[window.lit]
         exposure = weights @ mapping
         ceiling = (weights * light) @ mapping / (exposure + 1e-30)
-        basis, sizes = self._detail.chosen(
+        self.basis, sizes = self._detail.chosen(
             self.source, self._roughness * exposure, ceiling, splines
         )
-        source = Block(window.blur_lit((mapping @ basis).T.tocsr()), sizes)
+        source = Block(window.blur_lit((mapping @ self.basis).T.tocsr()), sizes)
         blocks = foreground.blocks() | {"uneven": foreground.corrections(self.psf_error)["uneven"]}
         blocks |= self._psf.blocks(foreground, self.sigma, int(_WINGS * splines))
         blocks |= {"seeing": self._seeing(), "source": source}
         self._normal = normal = Normal(blocks, window.data, self.sigma)
         amounts = normal.solve(source=self._roughness)
 
-        self.source = basis @ amounts["source"]
+        self.source = self.basis @ amounts["source"]
         parts = {key: amounts[key] @ block.columns for key, block in blocks.items()}
         self.arcs = parts["source"] + parts["seeing"]
         self.residuals = window.data - sum(parts.values())
@@ -72,8 +100,9 @@ class Scene:
         self._roughness = float(np.clip(self._roughness * normal.rescaling("source"), *_ROUGHNESS))
         self._psf.learn(normal)
         self.foreground = foreground.stepped(blocks, amounts)
-        expected = self.foreground.sigma(_GLARE_SHARE * self.psf_error)
-        self.sigma = widened(window, expected, self.residuals, _HUBER)
+        # Source and galaxy can trade light, which must not raise the noise.
+        self._expected = replace(self.foreground, light=self._light).sigma(_GLARE_SHARE * self.psf_error)
+        self.sigma = widened(window, self._expected, self.residuals, _HUBER)
 
     def responses(self, fields: Complexes) -> Floats:
         """The change in the used pixels for each change in the rays; then for a shift of the lens

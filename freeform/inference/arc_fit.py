@@ -1,82 +1,142 @@
-"""Find the lens that fits the arcs, and their Gaussian likelihood about it."""
+"""Find the lens that fits the arcs, and their Gaussian likelihood about it, by Gauss-Newton."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from freeform.arrays import Floats
-from freeform.imaging.alignment import aligned
-from freeform.imaging.scene import Scene
+from freeform.arc_report import ArcReport
+from freeform.arrays import Floats, slices
+from freeform.imaging import scoring
+from freeform.imaging.alignment import Aligned, aligned
+from freeform.imaging.scene import MOST_PIXELS, SPLINES, Scene
 from freeform.inference.arc_problem import ArcProblem, ArcRows, Lenses
 from freeform.inference.arc_rays import RayBasis
 from freeform.lens import Lens
+from freeform.names import listed
 
-MOST_PIXELS = 20_000
-_FIRST, _ROUGH, _FINE = 250, 500, 1200
-"""Numbers of splines in the source."""
-_TYPICAL = 200
+_TYPICAL, _SEARCHED, _AT_ONCE = 200, 600, 100
+"""Numbers of lenses: for a mean, for a search, and in memory."""
+_ROUGH_STEPS, _FINE_STEPS, _FULL_STRIDES = 6, 8, 3
+_NEAR, _SETTLED = 15, 3
+"""A step's length, as a chi^2."""
+_LEAST_GAIN = 0.01
 _DIRECTIONS = 30
-_LEAST_EXCESS = 0.6
-_NEAR, _SETTLED = 30, 3
+_LEAST_EXCESS, _MOST_ROUGH_EXCESS = 0.6, 3
+"""Drizzling hides up to about half of a noise map's variance. Early misfit must not stop a fit."""
+_MOST_CHI2, _MOST_EXCESS, _MOST_DARKNESS, _MOST_MOVED = 2.5, 6, 0.04, 20
 V=False
 
 
-class Step(NamedTuple):
-    arcs: ArcRows
-    weights: Floats
-    moved: float
-    excess: float
+class ArcFit(NamedTuple):
+    rows: ArcRows
+    report: ArcReport
+
+    def failed(self, fault: str) -> "ArcFit":
+        return ArcFit(ArcRows.none(), self.report._replace(fault=fault))
 
 
-class ArcFitter:
-    def __init__(self, lens: Lens) -> None:
-        self._lens = replace(lens, kinematics=None, kappa_ext=None)
-        self.blind = ArcProblem(self._lens, (), None, ArcRows.none())
-        self._aligned = aligned(lens, MOST_PIXELS)
-        self.basis = RayBasis(lens, self.blind.population, self._aligned.sightlines)
+def fit_arcs(lens: Lens, tick: Callable[[], object] = lambda: None) -> ArcFit:
+    """Of a resolved lens that fits its arcs. `tick` is called after each step."""
+    blind = ArcProblem(replace(lens, kinematics=None, kappa_ext=None), (), None, ArcRows.none())
+    frame = aligned(lens, MOST_PIXELS)
+    basis = RayBasis(lens, blind.population, frame.sightlines)
+    # A quad's points put its mean model near the truth. A double's do not.
+    starts = [_mean, _searched] if lens.sources[0].is_quad else [_searched, _mean]
+    fits = []
+    for start in starts:
+        fits.append(Descent(blind, frame, basis, start(blind)).finish(tick))
+        if not fits[-1].report.fault:
+            return fits[-1]
+    return min(fits, key=lambda fit: fit.report.chi2)
 
-    def start(self, lenses: Lenses) -> None:
-        self.scene = Scene(self._aligned.sightlines, self._aligned.foreground)
-        self.weights, self._unit = self.basis.mean(lenses)
-        self._cost = 0.0
+
+def _mean(blind: ArcProblem) -> Lenses:
+    return blind.typical(_TYPICAL)[0]
+
+
+def _searched(blind: ArcProblem) -> Lenses:
+    """Of many lenses that fit the points, the one with the least chi^2 for a coarse source."""
+    sightlines, foreground, _ = aligned(blind.lens, scoring.MOST_PIXELS)
+    basis, lenses = RayBasis(blind.lens, blind.population, sightlines), blind.scattered(_SEARCHED)
+    weights = basis.weights(lenses)[0][:, :-2].astype(np.float32)
+    scorer = scoring.Scorer(foreground, sightlines.ring, weights.mean(axis=0) @ basis.fields)
+    chi2 = [scorer.chi2(weights[some] @ basis.fields) for some in slices(_SEARCHED, _AT_ONCE)]
+    best = np.concatenate(chi2).argmin()
+    return Lenses._make(part[best, None] for part in lenses)
+
+
+class Descent:
+    """From one start, with a source that grows finer as the lens improves."""
+
+    def __init__(self, blind: ArcProblem, frame: Aligned, basis: RayBasis, start: Lenses) -> None:
+        self._lens, self._basis, self._unseen = blind.lens, basis, frame.unseen
+        self.scene = Scene(frame.sightlines, frame.foreground)
+        self._weights, self._unit = basis.mean(start)
+        self._shape_cost, self._moved, self._excess = 0.0, np.inf, 1.0
+
+    def finish(self, tick: Callable[[], object]) -> ArcFit:
+        *rough, fine = SPLINES
         for _ in range(2):
-            self.scene.fit(self.basis.rays(self.weights, 0), _FIRST)
+            self.scene.fit(self._basis.rays(self._weights), rough[0])
+        for splines in rough:
+            misfit = np.inf
+            for _ in range(_ROUGH_STEPS):
+                self._step(splines, (1, _MOST_ROUGH_EXCESS))
+                tick()
+                before, misfit = misfit, self.scene.misfit
+                if self._moved < _NEAR or misfit > (1 - _LEAST_GAIN) * before:
+                    break
+        for number in range(1, _FINE_STEPS + 1):
+            # Later on, the choice of splines flickers, and full strides would chase that.
+            rows = self._step(fine, (_LEAST_EXCESS, np.inf), 1 if number <= _FULL_STRIDES else 0.5)
+            tick()
+            if number >= _FULL_STRIDES and self._moved < _SETTLED:
+                break
+        scene = self.scene
+        report = ArcReport(scene.chi2, scene.sigma.size, scene.signal_to_noise, scene.psf_error)
+        fit = ArcFit(rows, report)
+        return fit.failed(fault) if (fault := self._fault()) else fit
 
-    def step(self, splines: int, pace: float = 1) -> Step:
-        scene, basis = self.scene, self.basis
-        scene.fit(basis.rays(self.weights, 0), splines)
+    def _step(self, splines: int, excesses: tuple[float, float], stride: float = 1) -> ArcRows:
+        scene, basis = self.scene, self._basis
+        scene.fit(basis.rays(self._weights), splines)
         responses = scene.responses(basis.fields)
         information = scene.information(responses)
-        maps = basis.about(self.weights, self._unit)
+        maps = basis.about(self._weights, self._unit)
         products = maps.swapaxes(1, 2) @ information @ maps
         usual = len(maps) // 2
-        values, vectors = np.linalg.eigh(products[usual, :-1, :-1])
-        best = values >= min(max(1, values[-_DIRECTIONS:][0]), values[-1])
-        directions = maps[usual, :-1, :-1] @ vectors[:, best] / np.sqrt(values[best].clip(1e-9))
-        excess = scene.excess(directions.T.astype(np.float32) @ responses[3:-1])
-        temper = max(excess, _LEAST_EXCESS) if splines == _FINE else min(max(excess, 1), 3)
-        arcs = basis.likelihood(products / temper, self._unit, self._cost)
-        lenses, self._cost = ArcProblem(self._lens, (), None, arcs).typical(_TYPICAL)
-        before, (self.weights, self._unit) = self.weights, basis.mean(lenses)
-        change = self.weights - before
-        self.weights = before + pace * change
-        moved = change @ information[:-1, :-1] @ change / temper
-        if V: print(splines, f"moved {moved:.1f} ex {excess:.2f} chi2 {np.mean((scene.residuals/scene.foreground.sigma(.3*scene.psf_error))**2):.3f} psf {scene.psf_error:.3f} s {np.mean(self.blind.population.slopes[lenses.families]):.2f} cost {self._cost:.1f}")
-        return Step(arcs, before, moved, excess)
+        directions = maps[usual, :-1, :-1] @ _best_measured(products[usual, :-1, :-1])
+        self._excess = scene.excess(directions.T.astype(np.float32) @ responses[-len(information) : -1])
+        temper = float(np.clip(self._excess, *excesses))
+        rows = basis.likelihood(products / temper, self._unit, self._shape_cost)
+        lenses, self._shape_cost = ArcProblem(self._lens, (), None, rows).typical(_TYPICAL)
+        weights, self._unit = basis.mean(lenses)
+        change = weights - self._weights
+        self._weights = self._weights + stride * change
+        self._moved = float(change @ information[:-1, :-1] @ change) / temper
+        if V: print(splines, f"moved {self._moved:.1f} ex {self._excess:.2f} chi2 {scene.chi2:.3f} misfit {scene.misfit:.3f} dark {scene.darkness:.3f} psf {scene.psf_error:.3f} cost {self._shape_cost:.1f}")
+        return rows
 
-    def run(self):
-        self.start(self.blind.typical(_TYPICAL)[0])
-        for k in range(8):
-            step = self.step(_FIRST)
-            if step.moved < 10:
-                break
-        for n in range(8):
-            if self.step(_ROUGH).moved < _NEAR:
-                break
-        for m in range(8):
-            step = self.step(_FINE, 1 if m < 3 else 0.5)
-            if step.moved < _SETTLED and m > 1:
-                break
-        self.steps = k + 1, n + 1, m + 1
-        return step
+    def _fault(self) -> str:
+        scene = self.scene
+        checks = {
+            f"chi^2 is {scene.chi2:.1f} a pixel": scene.chi2 > _MOST_CHI2,
+            f"the arcs' residuals are {self._excess**0.5:.1f} times the noise": (
+                self._excess > _MOST_EXCESS
+            ),
+            "the source would need negative light": scene.darkness > _MOST_DARKNESS,
+            "the fit does not settle": self._moved > _MOST_MOVED,
+        }
+        faults = [text for text, is_failed in checks.items() if is_failed]
+        if faults and self._unseen:
+            faults.append(f"the frame has no point source at {listed(self._unseen)}")
+        return ", and ".join(faults)
+
+
+def _best_measured(information: Floats) -> Floats:
+    """The directions that are known best, and better than beforehand, each one error long."""
+    values, vectors = np.linalg.eigh(information)
+    best = values >= min(max(1, values[-_DIRECTIONS:][0]), values[-1])
+    return vectors[:, best] / np.sqrt(values[best].clip(1e-9))

@@ -53,19 +53,24 @@ class RayBasis:
         shift = [lens.centre_sigma or lens.position_sigma or 1] * 2
         self._widest = np.concatenate([population.sigmas[-1, -1, -1, free], spans, shift]) + 1e-9
 
-    def mean(self, lenses: Lenses) -> tuple[Floats, float]:
-        """Of their scaled rays, as weights; and their mean scale over their slope."""
+    def weights(self, lenses: Lenses) -> tuple[Floats, Floats]:
+        """Of each one's scaled rays; and its scale."""
+        weights = np.empty((lenses.families.size, self._maps.shape[1] - 1))
         scales = np.maximum(np.sum(self._scales[lenses.families] * lenses.traits, 1), _LEAST_SCALE)
-        by_slope = np.zeros(self._scales.shape)
-        np.add.at(by_slope, lenses.families, lenses.traits / scales[:, None] / scales.size)
-        weights = np.einsum("swt,st->w", self._maps[:, :-1], by_slope)
-        weights[-2:] = lenses.traits[:, -3:-1].mean(axis=0)
-        return weights, float(np.mean(scales / self._slopes[lenses.families]))
+        for family in np.unique(lenses.families):
+            these = lenses.families == family
+            weights[these] = lenses.traits[these] @ self._maps[family, :-1].T
+        weights[:, :-2] /= scales[:, None]
+        return weights, scales
 
-    def rays(self, weights: Floats, shift: complex) -> Complexes:
-        """`shift` is how far the frame has been moved since the sightlines were laid."""
+    def mean(self, lenses: Lenses) -> tuple[Floats, float]:
+        """Of their weights, and of their scales over their slopes."""
+        weights, scales = self.weights(lenses)
+        return weights.mean(axis=0), float(np.mean(scales / self._slopes[lenses.families]))
+
+    def rays(self, weights: Floats) -> Complexes:
         rays = weights[:-2].astype(np.float32) @ self.fields
-        return self._sightlines.shifted(rays, complex(*weights[-2:]) + shift)
+        return self._sightlines.shifted(rays, complex(*weights[-2:]))
 
     def about(self, weights: Floats, unit: float) -> Floats:
         """From traits to the residual's weights, shaped (slope, weight + 1, trait), to first order

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from freeform.constraints import Prior
 from freeform.errors import InputError
+from freeform.inference.arc_problem import ArcProblem, ArcRows
 from freeform.inference.population import slopes_for
 from freeform.inference.problem import Problem, Tether
 from freeform.inference.smooth import SmoothProblem
@@ -95,8 +96,15 @@ def resolve(lens: Lens) -> Lens:
     return lens
 
 
-def pose(lens: Lens, priors: Sequence[Prior] = (), tether: Tether | None = None) -> Problem:
+def pose(
+    lens: Lens,
+    priors: Sequence[Prior] = (),
+    tether: Tether | None = None,
+    arcs: ArcRows | None = None,
+) -> Problem:
     """The problem of a resolved lens, under its prior."""
+    if arcs is not None:
+        return ArcProblem(lens, priors, tether, arcs)
     return (SmoothProblem if lens.model.prior == "smooth" else UniformProblem)(lens, priors, tether)
 
 

@@ -11,9 +11,7 @@ from freeform.arrays import Floats
 from freeform.constraints.dispersion import Dispersion
 
 _COMMON_SHARE = 0.5
-"""Of the anisotropy's variance, this much is the population's mean, which all lenses share."""
-_COMMON_SHAPE = 0.03
-"""Of the dispersion: galaxies are no spheres, nor power laws far inside their images."""
+"""Of the variance from anisotropy and shape, this much is the mean that all lenses share."""
 
 
 def regression(
@@ -47,7 +45,7 @@ def log_chances(given: Dispersion, moments: Floats, kappa_ext: Floats | float) -
 
 def excess(given: Dispersion, moments: Floats) -> float:
     """The common error's variance over the lens's own, at these typical moments."""
-    common = _COMMON_SHARE * given.spread**2 + _COMMON_SHAPE**2
+    common = _COMMON_SHARE * given.spread**2
     own = (given.sigma / given.measured) ** 2 + _own_variance(given, moments) / moments[0] ** 2
     return float(common / own)
 
@@ -62,5 +60,5 @@ def over_common(stars: Floats) -> Floats:
 
 
 def _own_variance(given: Dispersion, moments: Floats) -> Floats:
-    anisotropy = (1 - _COMMON_SHARE) * (given.spread * moments[..., 0]) ** 2
-    return np.maximum(moments[..., 1], 0) + anisotropy
+    modelling = (1 - _COMMON_SHARE) * (given.spread * moments[..., 0]) ** 2
+    return np.maximum(moments[..., 1], 0) + modelling

@@ -4,7 +4,8 @@ Forced into that prior, its models agree on a contorted shape, and H0 comes out 
 """
 
 from freeform.constraints import priors
-from freeform.inference.defaults import resolve
+from freeform.inference.arc_problem import ArcRows
+from freeform.inference.defaults import pose, resolve
 from freeform.inference.problem import Problem
 from freeform.inference.smooth import QUICK_LOOK, SmoothProblem
 
@@ -13,16 +14,19 @@ _CLEARLY_ENOUGH, _TOO_FEW = 0.1, 0.02
 _DRAWS = 2000
 
 
-def is_disturbed(problem: Problem) -> bool:
-    """Whether nearly all lenses that fit the positions and delays break the gradient prior."""
+def eased(problem: Problem, arcs: ArcRows | None = None) -> Problem:
+    """The same problem, with a wider limit if nearly all lenses that fit break the gradient's."""
     lens = problem.lens
     if not isinstance(problem, SmoothProblem) or lens.model.symmetric:
-        return False
+        return problem
     if _share(problem, QUICK_LOOK) > _CLEARLY_ENOUGH:
-        return False
+        return problem
     # On one grid, so that the answer does not depend on the user's.
-    usual = SmoothProblem(resolve(lens.with_settings(rp=8, sp=1, radius=None, models=1)))
-    return _share(usual, _DRAWS) < _TOO_FEW
+    usual = pose(resolve(lens.with_settings(rp=8, sp=1, radius=None, models=1)), arcs=arcs)
+    assert isinstance(usual, SmoothProblem)
+    if _share(usual, _DRAWS) >= _TOO_FEW:
+        return problem
+    return pose(lens.with_settings(gradient=DISTURBED_GRADIENT), problem.user_priors, arcs=arcs)
 
 
 def _share(problem: SmoothProblem, count: int) -> float:

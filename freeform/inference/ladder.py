@@ -15,12 +15,14 @@ from freeform.arrays import Floats, Integers
 from freeform.constraints.dispersion import Dispersion
 from freeform.ensemble import Ensemble
 from freeform.errors import NoModelError
+from freeform.inference.arc_fit import ArcFit
+from freeform.inference.arc_problem import ArcRows
 from freeform.inference.conflict import DISPERSION_ADVICE
-from freeform.inference.defaults import pose
+from freeform.inference.defaults import pose, resolve
 from freeform.inference.misfit import misfits, unlikely_dispersion
 from freeform.inference.problem import Tether, kappa_ext_range
 from freeform.inference.sharing import Sharing
-from freeform.inference.single import model
+from freeform.inference.single import sampled
 from freeform.kinematics import Kinematics
 from freeform.lens import Lens
 from freeform.settings import WIDE_H0, Shared
@@ -91,10 +93,14 @@ def bare(lens: Lens, shared: Shared, *purpose: int) -> Lens:
 
 def first_rung(
     lens: Lens, shared: Shared, gradient_is_open: bool, threads: int
-) -> tuple[Rung, float | None]:
-    """The lens's own ensemble, and the gradient limit that suits it. Raises as `model` does."""
+) -> tuple[Rung, float | None, ArcFit | None]:
+    """The lens's own ensemble, the gradient limit that suits it, and any fit to its arcs.
+
+    Raises as `model` does.
+    """
     changes: dict[str, Any] = {"gradient": "auto"} if gradient_is_open else {}
-    ensemble = model(bare(lens, shared, 0), threads=threads, **changes)
+    asked = resolve(bare(lens, shared, 0).with_settings(**changes))
+    ensemble, arcs = sampled(asked, (), gradient_is_open, threads)
     # `model` gives chains that did not converge the benefit of the doubt. A ladder on them is slow.
     if not ensemble.converged and (reasons := misfits(ensemble.lens, ensemble.posterior)):
         raise NoModelError(reasons)
@@ -103,10 +109,10 @@ def first_rung(
         speeds = rung.speeds * np.sqrt(1 - _some_kappa_ext(lens, rung.speeds.size))
         if reasons := unlikely_dispersion(given, speeds):
             raise NoModelError(reasons, advice=DISPERSION_ADVICE)
-    return rung, ensemble.lens.model.gradient
+    return rung, ensemble.lens.model.gradient, arcs
 
 
-def next_rung(lens: Lens, shared: Shared, last: Rung, number: int, threads: int) -> Rung:
+def next_rung(lens: Lens, shared: Shared, last: Rung, number: int, arcs: ArcRows | None, threads: int) -> Rung:
     """Rungs are numbered outwards from 0: negative below the lens's own H0, and positive above."""
     side, mean, spread = int(np.sign(number)), last.log_H0.mean(), last.log_H0.std()
     for push in _PUSHES:
@@ -115,7 +121,7 @@ def next_rung(lens: Lens, shared: Shared, last: Rung, number: int, threads: int)
         slope = -side * push / (spread * aim) + (aim - last.tether.centre) / last.tether.width**2
         width = _TETHER_WIDTH * spread * aim
         tether = Tether(float(aim - slope * width**2), float(width))
-        ensemble = pose(bare(lens, shared, abs(number), side + 1), (), tether).sample(
+        ensemble = pose(bare(lens, shared, abs(number), side + 1), (), tether, arcs).sample(
             threads, False
         )
         rung = _rung(lens, shared, ensemble, tether)

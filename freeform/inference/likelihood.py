@@ -143,10 +143,26 @@ def kappa_ext_nodes(lens: Lens, step: float) -> tuple[Floats, Floats]:
 
 def response(lens: Lens, shared: Shared, rungs: Sequence[Rung]) -> Apparent:
     """How the lens responds to each population. All else takes that from here."""
-    sharing = Sharing(lens, shared)
-    by_slope = sharing.by_slope(steepening_nodes(shared))
+    sharing, steepening = Sharing(lens, shared), steepening_nodes(shared)
+    by_slope = sharing.by_slope(np.zeros(1) if lens.fits_arcs else steepening)
     density = _density(shared, rungs, by_slope, sharing.by_amplitudes)
-    return Apparent(density, _speeds(density, rungs, by_slope) if weighed_later(lens) else None)
+    speeds = _speeds(density, rungs, by_slope) if weighed_later(lens) else None
+    if not lens.fits_arcs:
+        return Apparent(density, speeds)
+    # Arcs measure a power law's slope, so what all lenses may share unseen is a mass sheet. It
+    # scales H0 and the squared dispersion alike.
+    powers = np.exp(np.multiply.outer(steepening, [0.5, 1]))
+    return Apparent(
+        _sheeted(density, steepening, np.ones(steepening.size)),
+        speeds and _sheeted(speeds, steepening, powers),
+    )
+
+
+def _sheeted(curve: Curve, steepening: Floats, factors: Floats) -> Curve:
+    """Its populations' columns, moved in ln H0 by each steepening and multiplied by its factor."""
+    columns = slice(0, -1)
+    moved = (f * curve.at(curve.nodes - m, columns) for m, f in zip(steepening, factors, strict=True))
+    return curve._replace(values=np.concatenate([*moved, curve.values[:, -1:]], axis=1))
 
 
 def _speeds(density: Curve, rungs: Sequence[Rung], by_slope: Floats) -> Curve:

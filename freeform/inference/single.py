@@ -4,13 +4,20 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from tqdm import tqdm
+
+from freeform.arrays import Floats
 from freeform.constraints import Prior, Rows
 from freeform.ensemble import Ensemble
 from freeform.errors import InputError
+from freeform.inference.arc_fit import ArcFit, fit_arcs
+from freeform.inference.arc_problem import ArcRows
 from freeform.inference.conflict import diagnose
 from freeform.inference.defaults import pose, request, resolve
-from freeform.inference.disturbed import DISTURBED_GRADIENT, is_disturbed
+from freeform.inference.disturbed import eased
 from freeform.inference.misfit import misfits
+from freeform.inference.population import levels_of
 from freeform.inference.problem import Problem
 from freeform.lens import Lens
 from freeform.mass import Grid
@@ -18,6 +25,7 @@ from freeform.sampling import EmptyPolytopeError, PolytopeError, UnboundedPolyto
 from freeform.sampling.sampler import one_blas_thread
 
 _MAX_THREADS = 1024
+_ROUGH = 0.08
 
 
 def model(
@@ -45,15 +53,57 @@ def model(
     lens = resolve(asked.lens)
     if earlier is not None and earlier.priors and earlier.grid != Grid.of(lens.model):
         raise InputError("the grid cannot change: this result has priors written for its own")
-    with one_blas_thread():
-        problem = pose(lens, priors)
-        if asked.gradient_is_open and is_disturbed(problem):
-            lens = lens.with_settings(gradient=DISTURBED_GRADIENT)
-            problem = pose(lens, priors)
-        ensemble = _sample(problem, threads, progress)
-        if ensemble.converged and (reasons := misfits(lens, ensemble.posterior)):
-            raise diagnose(problem, reasons)
+    ensemble, _ = sampled(lens, priors, asked.gradient_is_open, threads, progress)
     return dataclasses.replace(ensemble, defaulted=asked.defaulted)
+
+
+def sampled(
+    lens: Lens,
+    priors: Sequence[Prior],
+    gradient_is_open: bool,
+    threads: int | None,
+    progress: bool = False,
+) -> tuple[Ensemble, ArcFit | None]:
+    """Of a resolved lens. The points come first, so that a fault in them is found at once."""
+
+    def posed(arcs: ArcRows | None) -> Problem:
+        problem = pose(lens, priors, arcs=arcs)
+        return eased(problem, arcs) if gradient_is_open else problem
+
+    with one_blas_thread():
+        problem = posed(None)
+        ensemble = _sample(problem, threads, progress and not lens.fits_arcs)
+        if ensemble.converged and (reasons := misfits(problem.lens, ensemble.posterior)):
+            raise diagnose(problem, reasons)
+        if not lens.fits_arcs:
+            return ensemble, None
+        with tqdm(desc="Fitting the arcs", unit=" steps", leave=False, disable=not progress or None) as bar:
+            fit = fit_arcs(lens, bar.update)
+        if not fit.report.fault:
+            outcome = _with_arcs(posed(fit.rows), threads, progress)
+            if isinstance(outcome, Ensemble):
+                return dataclasses.replace(outcome, arcs=fit.report), fit
+            fit = fit.failed(f"the lenses that fit the arcs {outcome}")
+    return dataclasses.replace(ensemble, arcs=fit.report, converged=False), fit
+
+
+def _with_arcs(problem: Problem, threads: int | None, progress: bool) -> Ensemble | str:
+    """The models; or else what is wrong with them, though not with those of the points alone."""
+    try:
+        rough = problem.rough_posterior()
+        if rough is not None and (reasons := misfits(problem.lens, rough)):
+            return f"miss {reasons[0]}"
+        if rough is not None and _is_contorted(problem.lens, rough):
+            return "are more uneven than multipole_sigma allows"
+        return problem.sample(threads, progress)
+    except EmptyPolytopeError:
+        return "break the priors, or the images' parities or order"
+
+
+def _is_contorted(lens: Lens, posterior: dict[str, Floats]) -> bool:
+    """Some contortion fits almost any arcs, and gives a tight, wrong H0."""
+    _, levels, _ = levels_of(lens.model)
+    return levels.size > 1 and np.median(posterior["amplitude"][..., 1]) >= max(levels[-1], _ROUGH)
 
 
 def _sample(problem: Problem, threads: int | None, progress: bool) -> Ensemble:

@@ -11,6 +11,7 @@ from freeform.arrays import Floats
 from freeform.constraints.dispersion import Dispersion
 from freeform.ensemble import Ensemble
 from freeform.errors import ExplainedError
+from freeform.inference.arc_fit import ArcFit
 from freeform.inference.defaults import pose
 from freeform.inference.dispersions import log_chances
 from freeform.inference.ladder import Rung, bare, bare_kinematics, first_rung, next_rung
@@ -34,6 +35,7 @@ class Survey(NamedTuple):
     below: int
     """How many rungs lie below the lens's own ensemble."""
     likelihood: Likelihood
+    arcs: ArcFit | None = None
 
     @property
     def extent(self) -> tuple[int, int]:
@@ -51,19 +53,20 @@ def survey(
     """Make a lens's first rung, or add those that `earlier` lacks: this many below, and above."""
     with one_blas_thread():
         if earlier is None:
-            first, gradient = first_rung(lens, shared, gradient_is_open, threads)
+            first, gradient, arcs = first_rung(lens, shared, gradient_is_open, threads)
             rungs, below, above = [first], 0, 0
         else:
             gradient, rungs, (below, above) = earlier.gradient, list(earlier.rungs), earlier.extent
-        lens = lens.with_settings(gradient=gradient)
+            arcs = earlier.arcs
+        lens, rows = lens.with_settings(gradient=gradient), arcs.rows if arcs else None
         try:
             for number in range(below + 1, extent[0] + 1):
-                rungs.insert(0, next_rung(lens, shared, rungs[0], -number, threads))
+                rungs.insert(0, next_rung(lens, shared, rungs[0], -number, rows, threads))
             for number in range(above + 1, extent[1] + 1):
-                rungs.append(next_rung(lens, shared, rungs[-1], number, threads))
+                rungs.append(next_rung(lens, shared, rungs[-1], number, rows, threads))
         except PolytopeError:
             raise ExplainedError(advice="no model fits at the others' H0") from None
-        return Survey(gradient, tuple(rungs), extent[0], likelihood(lens, shared, rungs))
+        return Survey(gradient, tuple(rungs), extent[0], likelihood(lens, shared, rungs), arcs)
 
 
 def models_at(
@@ -73,6 +76,7 @@ def models_at(
     lens = lens.with_settings(gradient=surveyed.gradient)
     sampled, sharing = bare(lens, shared, _CONDITIONAL), Sharing(lens, shared)
     sampled = dataclasses.replace(sampled, kinematics=bare_kinematics(lens))
+    rows, report = surveyed.arcs or (None, None)
     log_H0 = np.log(draws.H0) + Om_shift(lens, draws.Om)
     factors = np.log(sharing.by_slope(draws.steepening)), np.log(sharing.by_amplitudes[draws.sets])
     with one_blas_thread():
@@ -84,7 +88,8 @@ def models_at(
         # Each model's H0 is given, so its limits need only stay out of the way.
         limits = np.clip([apparent.min() / 2, apparent.max() * 2], 1, 1000).tolist()
         try:
-            ensemble = pose(sampled.with_settings(H0=limits)).sample_at(apparent, factors)
+            problem = pose(sampled.with_settings(H0=limits), arcs=rows)
+            ensemble = problem.sample_at(apparent, factors)
         except PolytopeError:
             span = f"{draws.H0.min():.1f} to {draws.H0.max():.1f}"
             raise ExplainedError(advice=f"no model fits over all of the joint H0, {span}") from None
@@ -92,7 +97,7 @@ def models_at(
     if lens.kinematics:
         flat["dispersion"] = flat["dispersion"] * np.sqrt(1 - own.get("kappa_ext", 0))
     posterior = by_chain(flat, shared)
-    return dataclasses.replace(ensemble, lens=lens, posterior=posterior)
+    return dataclasses.replace(ensemble, lens=lens, posterior=posterior, arcs=report)
 
 
 def by_chain(flat: Mapping[str, Floats], shared: Shared) -> dict[str, Floats]:

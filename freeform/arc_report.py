@@ -1,0 +1,36 @@
+"""How well a lens's arcs were fitted."""
+
+from typing import NamedTuple
+
+_FAINT = 20
+
+
+class ArcReport(NamedTuple):
+    chi2: float
+    """For each pixel."""
+    pixels: int
+    signal_to_noise: float
+    """Of the arcs as a whole."""
+    psf_error: float
+    """How far the core of the given PSF is from the quasars', as a share of it."""
+    fault: str = ""
+    """Why the fit does not describe the image. If there is one, the models ignore the arcs."""
+
+    def line(self) -> str:
+        if self.fault:
+            return "NOT FITTED; see the note"
+        return (
+            f"chi^2 {self.chi2:.2f} a pixel over {self.pixels:,}; signal {self.signal_to_noise:.0f} "
+            f"times the noise; PSF corrected by {self.psf_error:.0%}"
+        )
+
+    def notes(self) -> list[str]:
+        if self.fault:
+            return [
+                f"No model describes the image: {self.fault}. These models fit the point images "
+                "alone. Look at the synthetic figure; check the frame's orientation, noise and "
+                "PSF, mask any stray light, and list any companion in perturbers."
+            ]
+        if self.signal_to_noise < _FAINT:
+            return ["The frame shows almost no arcs, so it adds little to the point images."]
+        return []
