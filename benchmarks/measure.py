@@ -1,6 +1,6 @@
 """How well `freeform measure` places the images of mock lenses, given only a frame and its PSF.
 
-python benchmarks/measure.py --first 5000 --count 24    # frames from tests/frames.py
+python benchmarks/measure.py --first 6000 --count 24    # frames from tests/frames.py
 python benchmarks/measure.py FOLDER ...                 # each with a truth.json
 """
 
@@ -62,7 +62,7 @@ def trial(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="*", type=Path)
-    parser.add_argument("--first", type=int, default=5000)
+    parser.add_argument("--first", type=int, default=6000)
     parser.add_argument("--count", type=int, default=24)
     given, kinds = parser.parse_args(), {}
     with tempfile.TemporaryDirectory() as scratch:

@@ -213,7 +213,9 @@ def _chosen(
         if points.size >= size:
             sets = np.array(list(itertools.combinations(range(points.size), size)))
             chi2 = arrivals.fitted(points[sets], fluxes[sets]).chi2
-            cost = np.minimum(chi2, chi2 / 4 + _DISTURBED)
+            # Clumps must not be excused in this way.
+            are_points = heights[sets].min(axis=1) > _POINTLIKE / 2
+            cost = np.minimum(chi2, np.where(are_points, chi2 / 4 + _DISTURBED, np.inf))
             rings = np.log(np.abs(points[sets]).mean(axis=1) / _USUAL_RING) / _RING_SCATTER
             scores = _FLUX_ODDS * np.log(fluxes[sets].sum(axis=1)) - (cost + rings**2) / 2
             scores += _QUAD_ODDS * (size == 4)
