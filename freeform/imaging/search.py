@@ -38,6 +38,10 @@ _STANDS_OUT = 0.15, 0.7
 """The least height of each image, and of one, over the other light beneath it."""
 _RESOLVED = 0.6
 """The least share of a galaxy's light, within a few FWHM, that is not in a point."""
+_GALAXY_SEEN = 10
+"""The least signal over noise of its core."""
+_DIMMEST = 0.015
+"""Points with less than this share of the galaxy's light are more likely cosmic rays or knots."""
 _FEWEST_PIXELS, _USUAL_PIXELS, _MOST_PIXELS = 100, 9000, 30_000
 _WELL_SAMPLED = 2.5
 """The FWHM, in pixels, to which finer frames are binned."""
@@ -142,7 +146,7 @@ class _View(NamedTuple):
         fit = _with_hidden_points(window, points[np.abs(points) < window.radius])
         lights = fit.foreground
         if not _is_resolved(lights):
-            return f"{where} is a star, and no galaxy lies among the point sources"
+            return f"{where} is a star or is too faint, and no galaxy lies among the point sources"
         heights = _heights(fit)
         kept = lights.seen & (heights > _STANDS_OUT[0]) & _are_apart(lights)
         centre = cutout.pixels(window.to_sky(lights.galaxies))[0]
@@ -153,6 +157,8 @@ class _View(NamedTuple):
             clear = np.count_nonzero(heights > _STANDS_OUT[1])
             wanted = count or "2 or 4"
             return f"{where} has {clear} clear point sources, and no {wanted} lie as images would"
+        if not count and fluxes[choice.which].sum() < _DIMMEST * lights.light.sum():
+            return f"{where} has only very faint point sources; if they are images, give --images"
         rest = np.delete(np.arange(points.size), choice.which)
         rest = rest[heights[rest] > _STANDS_OUT[1]]
         centred = replace(cutout, centre=(float(centre.real), float(centre.imag)))
@@ -202,7 +208,10 @@ def _heights(fit: Solution) -> Floats:
 def _is_resolved(lights: Foreground) -> bool:
     widths, profile = lights.parts(0) / lights.window.fwhm, lights.profiles[0]
     inner = profile / (1 + (widths / 3) ** 2)
-    return bool(inner[widths > 0.3].sum() > _RESOLVED * inner.sum())
+    window = lights.window
+    core = np.abs(window.places[window.used] - lights.galaxies[0]) < window.fwhm
+    is_seen = np.linalg.norm((lights.light / lights.sigma(0.1))[core]) > _GALAXY_SEEN
+    return bool(is_seen and inner[widths > 0.3].sum() > _RESOLVED * inner.sum())
 
 
 def _chosen(
