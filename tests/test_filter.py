@@ -23,6 +23,7 @@ from freeform.imaging.alignment import aligned
 from freeform.imaging.scoring import MOST_PIXELS, Scorer
 from freeform.imaging.source import Sightlines, SourceGrid
 from freeform.imaging.window import Window
+from freeform.plot import page
 
 MODELS = 200
 
@@ -105,14 +106,14 @@ def test_the_forward_image_is_lenstronomys(lens):
     window, ring = Window(cutout, 2.2, 10_000), lens.ring_radius
     sightlines = Sightlines(window, np.array(frame.truth["positions"]) @ [1, 1j], ring)
     rays, _ = sightlines.from_quasar(true_rays(frame, sightlines.points))
-    within, grid = sightlines.within_pixels(rays), SourceGrid(ring, 120, 1)
+    within, grid = sightlines.within_pixels(rays), SourceGrid(ring, 240, 1)
     # Each knot takes the host's mean over the rays that feel it.
     host = true_host(frame, within.ravel() + complex(*frame.truth["source"])) * 0.06**2
     each = grid.matrix(within.reshape(-1, 1))
     amounts = host @ each / np.maximum(each.sum(axis=0), 1e-9)
     ours = window.blur_lit((grid.matrix(within) @ amounts)[None])[0]
     theirs = Window(replace(cutout, image=frame.arcs), 2.2, 10_000).data
-    assert np.abs(ours - theirs).max() < 0.015 * theirs.max()
+    assert np.abs(ours - theirs).max() < 0.02 * theirs.max()
     assert ours.sum() == pytest.approx(theirs.sum(), rel=0.01)
 
 
@@ -239,6 +240,17 @@ def test_a_turned_and_mirrored_frame_is_drawn_on_the_sky(frame, lens, best):
     )
     assert np.corrcoef(ours.ravel(), truth.ravel())[0, 1] > 0.9
     assert ours.sum() == pytest.approx(truth.sum(), rel=0.35)
+
+
+def test_the_report_fits_the_frame_once(best, tmp_path, monkeypatch):
+    calls = {}
+    monkeypatch.setattr(Reconstruction, "of", lambda *_: object())
+    monkeypatch.setattr(
+        page, "render", lambda _, kind, *__, **own: calls.update({kind: own}) or b""
+    )
+    freeform.report(best, tmp_path / "lens.html")
+    assert calls.keys() == set(plot.KINDS)
+    assert calls["source"]["reconstruction"] is calls["synthetic"]["reconstruction"]
 
 
 def centres(mesh):

@@ -12,11 +12,13 @@ from scipy import spatial
 from freeform.analysis.caustics import critical_curves
 from freeform.analysis.reconstruction import Reconstruction
 from freeform.analysis.sightline import Sightline
-from freeform.arrays import Floats, box_distance
+from freeform.arrays import Floats, box_distance, to_nearest
 from freeform.ensemble import Choice, Ensemble
 from freeform.plot import sky, style
 
 _MOST_SIGMAS = 5
+_CORE = 2.5
+"""In FWHM. No PSF is good to the noise within this, and the misses would swamp a chi^2."""
 _PANEL, _ACROSS, _UP = 0.25, 0.345, 0.3
 """A panel's side and the steps between panels, over the figure's width."""
 _SHOWN_LIGHT = 0.9
@@ -39,13 +41,15 @@ def synthetic(
     fitted = reconstruction or Reconstruction.of(ensemble, model, "synthetic")
     scene, window = fitted.scene, fitted.scene.window
     whole, sigmas = window.data - scene.residuals, scene.residuals / window.sigma
+    gaps = to_nearest(window.places[window.used], scene.foreground.quasars) / window.fwhm
+    chi2 = np.mean(sigmas[gaps >= min(_CORE, np.median(gaps))] ** 2)
     noise = float(np.median(window.sigma))
     bright, faint = _stretch(whole, 10 * noise), _stretch(fitted.arcs, noise, 0.15)
     signed = {"norm": Normalize(-_MOST_SIGMAS, _MOST_SIGMAS), "cmap": "RdBu_r"}
     panels = {
         "data": (window.data, bright),
         "model": (whole, bright),
-        rf"residual: $\chi^2$ = {np.mean(sigmas**2):.2f} a pixel": (sigmas, signed),
+        rf"$\chi^2/N$ = {np.mean(sigmas**2):.2f}; {chi2:.2f} off the quasars": (sigmas, signed),
         "data less lens light and quasars": (fitted.arcs + scene.residuals, faint),
         "model of the arcs": (fitted.arcs, faint),
         "lens light and quasars": (whole - fitted.arcs, bright),
