@@ -42,7 +42,7 @@ def synthetic(
     scene, window = fitted.scene, fitted.scene.window
     whole, sigmas = window.data - scene.residuals, scene.residuals / window.sigma
     gaps = to_nearest(window.places[window.used], scene.foreground.quasars) / window.fwhm
-    chi2 = np.mean(sigmas[gaps >= min(_CORE, np.median(gaps))] ** 2)
+    chi2 = np.mean(sigmas[gaps >= min(_CORE, float(np.median(gaps)))] ** 2)
     noise = float(np.median(window.sigma))
     bright, faint = _stretch(whole, 10 * noise), _stretch(fitted.arcs, noise, 0.15)
     signed = {"norm": Normalize(-_MOST_SIGMAS, _MOST_SIGMAS), "cmap": "RdBu_r"}
