@@ -88,7 +88,7 @@ def _warning(is_fitted: bool, H0: Floats | None, kept: Flags) -> str:
     if not is_fitted:
         return ""
     text = ". The models were already fitted to the arcs, so this counts the image twice and "
-    text += "narrows the errors falsely"
+    text += "can narrow the errors falsely"
     if H0 is not None and np.ptp(H0) > 0:
         text += f" (H0's is now {H0[kept].std() / H0.std():.0%} of what it was)"
     return text + "; quote the unfiltered result"
