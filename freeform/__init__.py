@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from freeform.joint_ensemble import JointEnsemble
     from freeform.lens import Delay, Image, Lens, Perturber, Source
     from freeform.mass import Grid
+    from freeform.measuring import measure
     from freeform.plot.page import report
     from freeform.settings import Settings
     from freeform.trials import calibrate, make_mocks
@@ -45,6 +46,7 @@ _HOMES = {
     "joint_ensemble": ["JointEnsemble"],
     "lens": ["Delay", "Image", "Lens", "Perturber", "Source"],
     "mass": ["Grid"],
+    "measuring": ["measure"],
     "plot.page": ["report"],
     "settings": ["Settings"],
     "trials": ["calibrate", "make_mocks"],
@@ -75,6 +77,7 @@ __all__ = [
     "load",
     "make_mocks",
     "makes_unseen",
+    "measure",
     "model",
     "plot",
     "predict",

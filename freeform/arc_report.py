@@ -20,8 +20,8 @@ class ArcReport(NamedTuple):
         if self.fault:
             return "NOT FITTED; see the note"
         return (
-            f"chi^2 {self.chi2:.2f} a pixel over {self.pixels:,}; signal {self.signal_to_noise:.0f} "
-            f"times the noise; PSF corrected by {self.psf_error:.0%}"
+            f"chi^2 {self.chi2:.2f} a pixel over {self.pixels:,}; signal "
+            f"{self.signal_to_noise:.0f} times the noise; PSF corrected by {self.psf_error:.0%}"
         )
 
     def notes(self) -> list[str]:

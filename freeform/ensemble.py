@@ -252,7 +252,10 @@ class Ensemble(Shown):
 
     def _notes(self) -> list[str]:
         """Where a filter, a limit or a poor fit shapes the result."""
-        settings, notes = self.lens.model, [*(self.arcs.notes() if self.arcs else ()), *self.filters]
+        settings, notes = (
+            self.lens.model,
+            [*(self.arcs.notes() if self.arcs else ()), *self.filters],
+        )
         if self.joined > 1:
             notes.append(
                 f"These models are from a joint run: H0 is that of all {self.joined} lenses."

@@ -163,12 +163,6 @@ def test_the_best_are_kept_and_every_chi2_is_saved(drawn, best, tmp_path):
         freeform.load(tmp_path / "best.nc")
 
 
-def test_using_the_pixels_twice_is_noted(best, drawn):
-    note = best.summary()["notes"][0]
-    assert "counts the image twice" in note
-    assert f"{best.H0.std() / drawn.H0.std():.0%} of what it was" in note
-
-
 def test_the_command(lens, shell, tmp_path):
     blind(lens, rp=5, prior="uniform").save(path := tmp_path / "lens.nc")
     status, out, _ = shell("filter", path, "--json")

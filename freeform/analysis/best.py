@@ -11,7 +11,6 @@ from freeform.ensemble import Ensemble, Ranking
 from freeform.errors import InputError
 from freeform.imaging.scoring import MOST_PIXELS, Scorer
 from freeform.joint_ensemble import JointEnsemble
-from freeform.lens import Lens
 
 KEEP = 300
 _Result = TypeVar("_Result", Ensemble, JointEnsemble)
@@ -29,7 +28,7 @@ def keep_best(result: _Result, keep: int = KEEP) -> _Result:
         return _best_draws(result, keep)
     chi2, pixels = image_chi2(result)
     kept = _least(chi2, keep)
-    reason = "those that best fit the image" + _warning(_fits_arcs(result.lens), result.H0, kept)
+    reason = "those that best fit the image" + _warning(_is_fitted(result), result.H0, kept)
     return replace(_scored(result, chi2).keep(kept, reason), ranking=Ranking(chi2, kept, pixels))
 
 
@@ -48,7 +47,7 @@ def _best_draws(joint: JointEnsemble, keep: int) -> JointEnsemble:
         ensemble = joint.fetch(at)
         if ensemble.lens.cutout:
             by_lens[at], own = image_chi2(ensemble)
-            pixels, fitted = pixels + own, fitted or _fits_arcs(ensemble.lens)
+            pixels, fitted = pixels + own, fitted or _is_fitted(ensemble)
     imaged = ~np.isnan(by_lens[:, 0])
     if not imaged.any():
         raise InputError(f"keep: no lens of this result has imaging. {NO_PIXELS}")
@@ -76,11 +75,8 @@ def _least(chi2: Floats, keep: int) -> Flags:
     return np.isin(np.arange(chi2.size), np.argsort(chi2, kind="stable")[: min(keep, chi2.size)])
 
 
-def _fits_arcs(lens: Lens) -> bool:
-    settings = lens.model
-    return (
-        lens.cutout is not None and settings.prior == "smooth" and getattr(settings, "arcs", True)
-    )
+def _is_fitted(ensemble: Ensemble) -> bool:
+    return ensemble.arcs is not None and not ensemble.arcs_failed
 
 
 def _warning(is_fitted: bool, H0: Floats | None, kept: Flags) -> str:

@@ -101,7 +101,11 @@ class SavedWork:
             arrays["stars"] = stars.values
         if arcs is not None:
             arrays |= arcs.rows._asdict()
-        self._write(f"survey-{key}", (*facts, arcs and arcs.report), arrays | {"given": given.values, "alone": alone.values})
+        self._write(
+            f"survey-{key}",
+            (*facts, arcs and arcs.report),
+            arrays | {"given": given.values, "alone": alone.values},
+        )
 
     def earlier_draws(self, run: str) -> Iterator[tuple[Sequence[str], SharedDraws, Any]]:
         """Those with the run's settings: their lenses' keys, the draws, and their log densities."""

@@ -37,11 +37,10 @@ def aligned(lens: Lens, most_pixels: int) -> Aligned:
     bodies = Perturbers(lens.perturbers).centres
     galaxies = np.append(0j, bodies[np.abs(bodies) < _NEAR_EDGE * window.radius])
     foreground = Foreground.guess(window, images, galaxies).settled()
-    misses = images - window.to_sky(foreground.quasars)
-    seen = foreground.seen & (np.abs(misses) < window.fwhm * window.pixel_scale)
+    shift, seen = foreground.shift_to(images)
     names = [image.name for image in source.images if image.parity != "max"]
     return Aligned(
-        Sightlines(window, images, ring, misses[seen].sum() / max(seen.sum(), 1)),
+        Sightlines(window, images, ring, shift),
         foreground,
         [name for name, is_seen in zip(names, seen, strict=True) if not is_seen],
     )

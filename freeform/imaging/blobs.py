@@ -1,5 +1,7 @@
 """Stand-ins for the arcs where there is no lens model: smooth blobs in the plane of the image."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from scipy import ndimage
 
@@ -70,3 +72,19 @@ def _lattice(window: Window, sizes: Floats, ranks: Floats, spacing: float, most:
     lines = np.where(squares < 30, np.exp(-squares.clip(0, 30) / 2), 0).astype(np.float32)
     (down, across), (rows, columns) = np.divmod(best, knots.size), np.nonzero(window.used)
     return Block(lines[down][:, rows] * lines[across][:, columns], sizes[at].ravel()[best] + 1e-30)
+
+
+def patterns(
+    offsets: Complexes, inner: float, outer: float, sizes: Mapping[int, float]
+) -> tuple[Floats, Floats]:
+    """Multipoles in overlapping rings, a factor of about 2 apart; and the size of each."""
+    radii = np.maximum(np.abs(offsets), 1e-6)
+    middles = np.arange(max(np.log2(outer / inner), 0) + 0.5)
+    rings = np.exp(-(((np.log2(radii / inner) - middles[:, None]) / 0.7) ** 2) / 2)
+    patterns, scales = [], []
+    for order, size in sizes.items():
+        wave = (offsets / radii) ** order
+        for part in (wave.real, wave.imag)[: 1 + bool(order)]:
+            patterns.append(rings * part)
+            scales += [size] * middles.size
+    return np.concatenate(patterns), np.array(scales)

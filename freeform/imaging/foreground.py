@@ -13,7 +13,7 @@ from scipy import ndimage, optimize
 from freeform.arrays import Complexes, Flags, Floats
 from freeform.imaging import blobs
 from freeform.imaging.linear import Block, Normal
-from freeform.imaging.source import spline_weights
+from freeform.imaging.psf_correction import PsfCorrection
 from freeform.imaging.window import Window
 
 _NARROWEST, _WIDTH_STEP = 0.55, 1.6
@@ -22,19 +22,14 @@ _COMPANION_WIDTH = 0.25
 """Of its widest Gaussian, over the window's radius."""
 _UNEVEN = {1: 0.05, 2: 0.1, 3: 0.02, 4: 0.03}
 """By order: how far the lens galaxy's light may stray from its ellipse, at any one radius."""
-_PSF_WINGS = {0: 3.0, 1: 1.0, 2: 1.0, 4: 2.0}
-"""The same for the PSF, over its error."""
-_PSF_REACH = 8
-_KNOTS_PER_FWHM = 2.2
 _OWN_BLUR = 0.005
 """Resampling widens each quasar image by its own amount: about this variance, over FWHM^2."""
 _NUDGE = 0.02
 _MOST_ELLIPTICITY = 0.55
 _LIGHT_ERROR = 0.005
 _LEAST_PSF_ERROR = 0.01
-_FIRST_PSF_ERROR = 0.05
 _STEPS, _FINE_STEPS, _SETTLED = 10, 5, 0.01
-_RING_BLOBS, _CLUMPS = 100, 300
+_RING_BLOBS, _CLUMPS, _WING_SPLINES = 100, 300, 150
 _OFF = 1e-14
 _SEEN = 8
 """A point source's signal over noise."""
@@ -84,14 +79,15 @@ class Foreground:
         """That of `settled`. Given it as `start`, a slower one with clumps and a PSF correction."""
         window, fitted = self.window, self
         sigma = start.sigma if start else np.hypot(window.sigma, 0.1 * window.data)
-        left, psf_error = start.left if start else 0 * window.data, _FIRST_PSF_ERROR
+        left, psf = (start.left, PsfCorrection(window)) if start else (0 * window.data, None)
         for step in range(_FINE_STEPS if start else _STEPS):
             blocks = fitted.blocks()
             about = window, left, fitted.galaxies[0], fitted.quasars
             blocks["hosts"] = blobs.under(window, fitted.quasars, self._loose)
             blocks["ring"] = blobs.broad(*about, _RING_BLOBS * (2 if start else 1))
-            if start:
-                blocks["psf"] = fitted._centred(fitted.corrections(psf_error)["psf"], blocks)
+            if psf:
+                own = psf.blocks(fitted.quasars, fitted.fluxes, sigma, _WING_SPLINES)
+                blocks |= {key: fitted._centred(block, blocks) for key, block in own.items()}
                 blocks["clumps"] = blobs.fine(*about, _CLUMPS)
             normal = Normal(blocks, window.data, sigma)
             amounts = _shining(normal, blocks["galaxies"], window.data)
@@ -99,8 +95,8 @@ class Foreground:
             parts = {key: amounts[key] @ block.columns for key, block in blocks.items()}
             residuals = window.data - sum(parts.values())
             left = residuals + sum(parts.get(key, 0) for key in ("hosts", "ring", "clumps"))
-            if start:
-                psf_error = float(np.clip(psf_error * normal.rescaling("psf"), 0.005, 0.5))
+            if psf:
+                psf.learn(normal)
             sigma = widened(window, fitted.sigma(0 if start else 0.03), residuals, 0.5)
             moves = np.append(
                 fitted.quasars - before.quasars, (fitted.galaxies - before.galaxies)[0]
@@ -117,6 +113,13 @@ class Foreground:
         near, core = np.abs(offsets) < window.fwhm / 1.5, np.zeros(offsets.shape)
         core[near] = window.psf(offsets[near])
         return self.fluxes * np.linalg.norm(core / window.sigma, axis=1) > _SEEN
+
+    def shift_to(self, images: Complexes) -> tuple[complex, Flags]:
+        """From the frame's sky to that of these listed images; and which of them it goes by."""
+        window = self.window
+        misses = images - window.to_sky(self.quasars)
+        seen = self.seen & (np.abs(misses) < window.fwhm * window.pixel_scale)
+        return complex(misses[seen].sum() / max(seen.sum(), 1)), seen
 
     def sigma(self, psf_error: float = _LEAST_PSF_ERROR) -> Floats:
         """The noise, with what no PSF or smooth galaxy can be trusted to describe."""
@@ -141,22 +144,12 @@ class Foreground:
             "sky": Block(np.array([1 + 0 * across.real, across.real, across.imag]), loose),
         }
 
-    def corrections(self, psf_error: float) -> dict[str, Block]:
-        """What lets the lens galaxy be no ellipse, and the true PSF differ from the given one."""
+    def uneven(self) -> Block:
+        """What lets the lens galaxy be no ellipse."""
         window = self.window
-        pixels = window.places[window.used]
-        offsets = pixels - self.galaxies[0]
-        uneven, sizes = _patterns(offsets, window.fwhm, window.side / 2, _UNEVEN)
-        wings = 0 * pixels.real
-        for place, flux in zip(self.quasars, self.fluxes, strict=True):
-            offsets = pixels - place
-            patterns, scales = _patterns(offsets, 1.5 * window.fwhm, window.side / 2, _PSF_WINGS)
-            wings = wings + patterns * flux * window.psf(offsets)
-        core, envelope = self._psf_core()
-        return {
-            "uneven": Block(uneven * self.light, sizes),
-            "psf": Block(np.concatenate([core, wings]), psf_error * np.append(envelope, scales)),
-        }
+        offsets = window.places[window.used] - self.galaxies[0]
+        patterns, sizes = blobs.patterns(offsets, window.fwhm, window.side / 2, _UNEVEN)
+        return Block(patterns * self.light, sizes)
 
     def stepped(self, blocks: Mapping[str, Block], amounts: Mapping[str, Floats]) -> "Foreground":
         moves, steps = amounts["moves"].view(complex), amounts["steps"].view(complex).reshape(-1, 2)
@@ -205,23 +198,6 @@ class Foreground:
         amounts = psf.columns @ moments @ np.linalg.pinv(shifts @ moments)
         return Block(psf.columns - amounts @ shifts, psf.sizes)
 
-    def _psf_core(self) -> tuple[Floats, Floats]:
-        """The effect of each spline of a correction, and how bright the PSF is thereabouts."""
-        window = self.window
-        spacing = max(window.fwhm / _KNOTS_PER_FWHM, 1)
-        side, pixels = 2 * _PSF_REACH + 1, window.places[window.used]
-        columns = np.zeros((side + 8, side + 8, pixels.size), np.float32)
-        for place, flux in zip(self.quasars, self.fluxes, strict=True):
-            knots = (pixels - place) / spacing
-            near = np.flatnonzero(np.maximum(abs(knots.real), abs(knots.imag)) < _PSF_REACH + 2)
-            index, weights = spline_weights(knots[near] + (_PSF_REACH + 4) * (1 + 1j), side + 8, 3)
-            columns.reshape(-1, pixels.size)[index, near[:, None]] += flux * weights
-        steps = np.arange(-_PSF_REACH, _PSF_REACH + 1)
-        knots = (steps + 1j * steps[:, None]).astype(complex)
-        envelope = ndimage.gaussian_filter(np.abs(window.psf(spacing * knots)), 0.7)
-        kept = np.abs(knots) <= _PSF_REACH + 0.5
-        return columns[4:-4, 4:-4][kept], np.maximum(envelope[kept], 1e-4 * envelope.max())
-
 
 def widened(window: Window, sigma: Floats, residuals: Floats, power: float) -> Floats:
     """The noise, raised where a patch or a single pixel is far off, so that neither leads a fit."""
@@ -268,22 +244,6 @@ def _point_sources(window: Window, places: Complexes) -> tuple[Floats, Floats, F
     slopes = np.stack([left - right, down - up], axis=1) / (2 * step)
     curves = [left + right - 2 * here, down + up - 2 * here, aslant - right - up + here]
     return here, slopes, np.stack(curves, axis=1) / step**2
-
-
-def _patterns(
-    offsets: Complexes, inner: float, outer: float, sizes: Mapping[int, float]
-) -> tuple[Floats, Floats]:
-    """Multipoles in overlapping rings, a factor of about 2 apart; and the size of each."""
-    radii = np.maximum(np.abs(offsets), 1e-6)
-    middles = np.arange(max(np.log2(outer / inner), 0) + 0.5)
-    rings = np.exp(-(((np.log2(radii / inner) - middles[:, None]) / 0.7) ** 2) / 2)
-    patterns, scales = [], []
-    for order, size in sizes.items():
-        wave = (offsets / radii) ** order
-        for part in (wave.real, wave.imag)[: 1 + bool(order)]:
-            patterns.append(rings * part)
-            scales += [size] * middles.size
-    return np.concatenate(patterns), np.array(scales)
 
 
 def _flat(columns: Floats) -> Floats:

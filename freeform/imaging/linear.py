@@ -24,7 +24,7 @@ class Normal:
     """The normal equations of these blocks. `solve` may scale any block's sizes."""
 
     def __init__(self, blocks: Mapping[str, Block], data: Floats, sigma: Floats) -> None:
-        self._blocks, self._weights = dict(blocks), 1 / sigma
+        self.blocks, self.weights = dict(blocks), 1 / sigma
         ends = np.cumsum([0, *(len(block.columns) for block in blocks.values())]).tolist()
         self._places = {
             key: slice(*pair) for key, pair in zip(blocks, itertools.pairwise(ends), strict=True)
@@ -39,7 +39,7 @@ class Normal:
         """The likeliest amounts, by block."""
         self._sizes = np.empty(len(self._gram))
         for key, place in self._places.items():
-            self._sizes[place] = scales.get(key, 1) * self._blocks[key].sizes
+            self._sizes[place] = scales.get(key, 1) * self.blocks[key].sizes
         matrix = self._gram.copy(order="F")
         # Columns that repeat each other must not leave round-off to decide between them.
         np.fill_diagonal(matrix, (1 + 1e-12) * matrix.diagonal() + self._sizes**-2)
@@ -66,14 +66,14 @@ class Normal:
         explained = linalg.solve_triangular(root, pulls, lower=True, check_finite=False)
         products = -(explained.T @ explained)
         for some in slices(images.shape[1], _PIXELS_AT_ONCE):
-            whitened = images[:, some] * self._weights[some]
+            whitened = images[:, some] * self.weights[some]
             products += whitened @ whitened.T
         return products
 
     def unexplained(self, images: Floats) -> Floats:
         """After `solve`: what the blocks leave of each image, in sigmas."""
         amounts = linalg.cho_solve(self._root, self._against(images), check_finite=False)
-        left = images * self._weights
+        left = images * self.weights
         for some in slices(images.shape[1], _PIXELS_AT_ONCE):
             left[:, some] -= amounts.T @ self._whitened(some)
         return left
@@ -81,11 +81,11 @@ class Normal:
     def _against(self, images: Floats) -> Floats:
         products = np.zeros((len(self._gram), len(images)))
         for some in slices(images.shape[1], _PIXELS_AT_ONCE):
-            products += self._whitened(some) @ (images[:, some] * self._weights[some]).T
+            products += self._whitened(some) @ (images[:, some] * self.weights[some]).T
         return products
 
     def _whitened(self, pixels: slice) -> Floats:
-        parts = [block.columns[:, pixels] for block in self._blocks.values()]
+        parts = [block.columns[:, pixels] for block in self.blocks.values()]
         whitened = np.concatenate(parts, dtype=float)
-        whitened *= self._weights[pixels]
+        whitened *= self.weights[pixels]
         return whitened

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage, sparse
 
-from freeform.arrays import Floats
-from freeform.imaging.foreground import Foreground, _patterns as patterns
+from freeform.arrays import Complexes, Floats
+from freeform.imaging.blobs import patterns
 from freeform.imaging.linear import Block, Normal
 from freeform.imaging.source import spline_weights
 from freeform.imaging.window import Window
@@ -27,7 +27,7 @@ class PsfCorrection:
         self._spacing = max(window.fwhm / _KNOTS_PER_FWHM, 1)
         self._middle = int(window.side / self._spacing) + 4
         steps = np.arange(-self._middle, self._middle + 1)
-        knots = self._spacing * (steps + 1j * steps[:, None])
+        knots = self._spacing * (steps + 1j * steps[:, None]).astype(complex)
         nearby = ndimage.gaussian_filter(np.abs(window.psf(knots)), 0.7).ravel()
         # A spike may lie at another angle, and the true PSF reach farther than the given one.
         radii = np.abs(knots).ravel() / window.fwhm
@@ -37,12 +37,14 @@ class PsfCorrection:
         self._envelope = np.maximum(np.maximum(nearby, means[rings] * (radii > _CORE)), least)
         self._in_core = radii <= _CORE
 
-    def blocks(self, foreground: Foreground, sigma: Floats, most: int) -> dict[str, Block]:
+    def blocks(
+        self, quasars: Complexes, fluxes: Floats, sigma: Floats, most: int
+    ) -> dict[str, Block]:
         """Of the core, and of the `most` splines in the wings that the frame can feel best."""
         window, side = self._window, 2 * self._middle + 1
         pixels = window.places[window.used]
         effects, broad = sparse.csr_array((side**2, pixels.size)), 0 * pixels.real
-        for place, flux in zip(foreground.quasars, foreground.fluxes, strict=True):
+        for place, flux in zip(quasars, fluxes, strict=True):
             offsets = pixels - place
             places = offsets / self._spacing + self._middle * (1 + 1j)
             index, weights = spline_weights(places, side, 3)
@@ -56,7 +58,8 @@ class PsfCorrection:
         columns = effects.astype(np.float32)
         return {
             "core": Block(
-                columns[self._in_core].toarray(), self.errors["core"] * self._envelope[self._in_core]
+                columns[self._in_core].toarray(),
+                self.errors["core"] * self._envelope[self._in_core],
             ),
             "wings": Block(
                 np.concatenate([columns[wings].toarray(), broad], dtype=np.float32),

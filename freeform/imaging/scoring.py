@@ -10,14 +10,15 @@ from scipy import linalg
 from freeform.arrays import Complexes, Floats
 from freeform.imaging.foreground import Foreground
 from freeform.imaging.linear import Normal
+from freeform.imaging.psf_correction import PsfCorrection
 from freeform.imaging.scoring_kernels import SIDE, normal_equations, strips_of
 from freeform.imaging.source import SourceGrid
 from freeform.imaging.window import Window
 
 MOST_PIXELS = 3000
 """The matrix grows as their square, so a larger window is binned."""
-_PSF_ERROR, _GLARE_ERROR = 0.05, 0.015
-"""What a correction to the PSF may absorb, and what is then left as noise."""
+_WING_SPLINES, _GLARE_ERROR = 150, 0.015
+"""Of a correction to the PSF; and the share of a quasar that is then left as noise."""
 _REACHES = 0.3, 0.45, 0.67, 1.0
 """Tried for the grid, over its usual size. With so few knots, none can be spent on empty sky."""
 _STRENGTHS = np.logspace(-6, 1, 15)
@@ -38,7 +39,9 @@ class Scorer:
         window = foreground.window
         self.pixels = window.data.size
         self.sigma = foreground.sigma(_GLARE_ERROR).astype(np.float32)
-        self.blocks = foreground.blocks() | foreground.corrections(_PSF_ERROR)
+        self.blocks = foreground.blocks() | {"uneven": foreground.uneven()}
+        quasars = foreground.quasars, foreground.fluxes
+        self.blocks |= PsfCorrection(window).blocks(*quasars, self.sigma, _WING_SPLINES)
         normal, blur = Normal(self.blocks, window.data, self.sigma), _blur_matrix(window)
         normal.solve()
         # The quasars go from the data in double precision; single would lose the arcs under them.

@@ -1,7 +1,7 @@
 """The host galaxy, as splines on a grid that crowds round the quasar.
 
-Rays are taken from the quasar, and divided by the lens's mean 2 (1 - kappa) on its ring. So the grid
-shrinks with a mass sheet, and the source can say nothing of the sheet.
+Rays are taken from the quasar, and divided by the lens's mean 2 (1 - kappa) on its ring. So the
+grid shrinks with a mass sheet, and the source can say nothing of the sheet.
 """
 
 import math
@@ -47,7 +47,7 @@ class Sightlines:
 
     def __init__(self, window: Window, images: Complexes, ring: float, shift: complex = 0) -> None:
         """`shift` takes the frame's coordinates to those in which the images are listed."""
-        self.window, self.ring, self._images = window, ring, images.size
+        self.window, self.ring, self.images, self.shift = window, ring, images, shift
         self.pixels = window.sky[window.lit] + shift
         self.points = np.append(self.pixels, images)
         radii = np.maximum(np.abs(self.pixels), 1e-9)
@@ -59,7 +59,8 @@ class Sightlines:
 
     def from_quasar(self, rays: Complexes) -> tuple[Complexes, Floats]:
         """The pixels' rays from the quasar, and their scale; both are linear in `rays`."""
-        relative = rays[..., : -self._images] - rays[..., -self._images :].mean(-1, keepdims=True)
+        pixels, images = np.split(rays, [self.pixels.size], axis=-1)
+        relative = pixels - images.mean(axis=-1, keepdims=True)
         return relative, (relative @ self._divergence).real
 
     def scaled(self, rays: Complexes) -> Complexes:
@@ -122,7 +123,7 @@ class SourceGrid:
     def gradient(self, amounts: Floats, rays: Complexes) -> Complexes:
         step = 1e-4 * self._ring
         here, right, up = (self.brightness(amounts, rays + step * way) for way in (0, 1, 1j))
-        return (right - here + 1j * (up - here)) / step
+        return (right - here + 1j * (up - here)).astype(np.complex64) / step
 
     def usual_host(self) -> Floats:
         """How bright one is at each knot, over its peak, before anything is known of it."""
@@ -154,14 +155,18 @@ class Detail:
         For each of the grid's own splines, `host` is an estimate of its amount, `exposure` its
         signal over noise, and `ceiling` the brightness of the pixels that it reaches.
         """
-        smooth, weights, ceiling = (part.reshape(self.grid.side, -1) for part in (host, exposure, ceiling))
+        smooth, weights, ceiling = (
+            part.reshape(self.grid.side, -1) for part in (host, exposure, ceiling)
+        )
         peak = max(_FAINTEST * host.max(), self._noise)
         floor = peak * self.grid.usual_host().reshape(smooth.shape)
         sizes = []
         for level, line in enumerate(self._lines):
             spacing, coarser = 2**level, _LEVELS - 1 - level
             smoother = ndimage.gaussian_filter(smooth, spacing)
-            power = ndimage.gaussian_filter((smooth - bool(coarser) * smoother) ** 2, _SPREAD * spacing)
+            power = ndimage.gaussian_filter(
+                (smooth - bool(coarser) * smoother) ** 2, _SPREAD * spacing
+            )
             # Light is positive, so no detail far outshines its surroundings. Else a wrong lens
             # would be hidden by ripples that cancel in all images but one.
             size = np.minimum(np.sqrt(power), _CONTRAST * smoother.clip(0))

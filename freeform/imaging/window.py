@@ -11,6 +11,8 @@ from freeform.cutout import Cutout
 
 _OVER_RING, _PAST_IMAGES = 1.8, 0.6
 """The disc's radius: this many ring radii, and this many beyond the outermost image."""
+_LEAST_SHARE = 0.82
+"""To save a step of binning, the radius may shrink to this."""
 _MARGIN = 3
 """Light from this many pixels outside the disc is still traced, since it is blurred into it."""
 _AT_ONCE = 2**20
@@ -28,8 +30,10 @@ class Window:
     """
 
     def __init__(self, cutout: Cutout, radius: float, most: int) -> None:
+        widest = cutout.pixel_scale * math.sqrt(most / math.pi)
+        self.binning = k = math.ceil(_LEAST_SHARE * radius / widest)
+        radius = min(radius, k * widest)
         self._cutout, native = cutout, radius / cutout.pixel_scale
-        self.binning = k = math.ceil(native * math.sqrt(math.pi / most))
         self.pixel_scale, self.radius = k * cutout.pixel_scale, radius
         self.fwhm = max(cutout.psf.fwhm / k, 1.0)
         self.side = side = 2 * (math.ceil(native / k) + _MARGIN) + 1

@@ -10,6 +10,7 @@ from freeform.arc_report import ArcReport
 from freeform.arrays import Floats, slices
 from freeform.imaging import scoring
 from freeform.imaging.alignment import Aligned, aligned
+from freeform.imaging.linearised import Linearised
 from freeform.imaging.scene import MOST_PIXELS, SPLINES, Scene
 from freeform.inference.arc_problem import ArcProblem, ArcRows, Lenses
 from freeform.inference.arc_rays import RayBasis
@@ -26,7 +27,6 @@ _DIRECTIONS = 30
 _LEAST_EXCESS, _MOST_ROUGH_EXCESS = 0.6, 3
 """Drizzling hides up to about half of a noise map's variance. Early misfit must not stop a fit."""
 _MOST_CHI2, _MOST_EXCESS, _MOST_DARKNESS, _MOST_MOVED = 2.5, 6, 0.04, 20
-V=False
 
 
 class ArcFit(NamedTuple):
@@ -102,13 +102,13 @@ class Descent:
     def _step(self, splines: int, excesses: tuple[float, float], stride: float = 1) -> ArcRows:
         scene, basis = self.scene, self._basis
         scene.fit(basis.rays(self._weights), splines)
-        responses = scene.responses(basis.fields)
-        information = scene.information(responses)
+        linear = Linearised(scene, basis.fields)
+        information = linear.information
         maps = basis.about(self._weights, self._unit)
         products = maps.swapaxes(1, 2) @ information @ maps
         usual = len(maps) // 2
         directions = maps[usual, :-1, :-1] @ _best_measured(products[usual, :-1, :-1])
-        self._excess = scene.excess(directions.T.astype(np.float32) @ responses[-len(information) : -1])
+        self._excess = linear.excess(directions)
         temper = float(np.clip(self._excess, *excesses))
         rows = basis.likelihood(products / temper, self._unit, self._shape_cost)
         lenses, self._shape_cost = ArcProblem(self._lens, (), None, rows).typical(_TYPICAL)
@@ -116,7 +116,6 @@ class Descent:
         change = weights - self._weights
         self._weights = self._weights + stride * change
         self._moved = float(change @ information[:-1, :-1] @ change) / temper
-        if V: print(splines, f"moved {self._moved:.1f} ex {self._excess:.2f} chi2 {scene.chi2:.3f} misfit {scene.misfit:.3f} dark {scene.darkness:.3f} psf {scene.psf_error:.3f} cost {self._shape_cost:.1f}")
         return rows
 
     def _fault(self) -> str:

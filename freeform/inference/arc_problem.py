@@ -72,13 +72,18 @@ class ArcProblem(SmoothProblem):
         same, shift = np.tile(np.eye(width), (slopes, 1, 1)), np.zeros((slopes, 2, width))
         if not self.lens.positions_are_exact:
             root, images = self._offset_root, self.lens.sources[0].is_outer
-            shift[..., -1 - len(root) : -1] = root.reshape(-1, 2, len(root))[images.nonzero()].mean(0)
+            shift[..., -1 - len(root) : -1] = root.reshape(-1, 2, len(root))[images.nonzero()].mean(
+                0
+            )
         parts = same[:, : self._free.size], maps[:, self._columns["perturber"]], shift, same[:, -1:]
         return np.concatenate(parts, axis=1)
 
     def _ratios(self) -> list[Ratios]:
         rows = self._dense({"arcs": np.eye(self._columns["arcs"].size)})
-        return [*super()._ratios(), Ratios(rows, 0 * rows + np.eye(1, rows.shape[1], self.variables))]
+        return [
+            *super()._ratios(),
+            Ratios(rows, 0 * rows + np.eye(1, rows.shape[1], self.variables)),
+        ]
 
     @cached_property
     def _mixture(self) -> Mixture:

@@ -112,7 +112,9 @@ def first_rung(
     return rung, ensemble.lens.model.gradient, arcs
 
 
-def next_rung(lens: Lens, shared: Shared, last: Rung, number: int, arcs: ArcRows | None, threads: int) -> Rung:
+def next_rung(
+    lens: Lens, shared: Shared, last: Rung, number: int, arcs: ArcRows | None, threads: int
+) -> Rung:
     """Rungs are numbered outwards from 0: negative below the lens's own H0, and positive above."""
     side, mean, spread = int(np.sign(number)), last.log_H0.mean(), last.log_H0.std()
     for push in _PUSHES:

@@ -161,7 +161,9 @@ def response(lens: Lens, shared: Shared, rungs: Sequence[Rung]) -> Apparent:
 def _sheeted(curve: Curve, steepening: Floats, factors: Floats) -> Curve:
     """Its populations' columns, moved in ln H0 by each steepening and multiplied by its factor."""
     columns = slice(0, -1)
-    moved = (f * curve.at(curve.nodes - m, columns) for m, f in zip(steepening, factors, strict=True))
+    moved = (
+        f * curve.at(curve.nodes - m, columns) for m, f in zip(steepening, factors, strict=True)
+    )
     return curve._replace(values=np.concatenate([*moved, curve.values[:, -1:]], axis=1))
 
 

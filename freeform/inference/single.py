@@ -77,7 +77,9 @@ def sampled(
             raise diagnose(problem, reasons)
         if not lens.fits_arcs:
             return ensemble, None
-        with tqdm(desc="Fitting the arcs", unit=" steps", leave=False, disable=not progress or None) as bar:
+        with tqdm(
+            desc="Fitting the arcs", unit=" steps", leave=False, disable=not progress or None
+        ) as bar:
             fit = fit_arcs(lens, bar.update)
         if not fit.report.fault:
             outcome = _with_arcs(posed(fit.rows), threads, progress)
@@ -103,7 +105,8 @@ def _with_arcs(problem: Problem, threads: int | None, progress: bool) -> Ensembl
 def _is_contorted(lens: Lens, posterior: dict[str, Floats]) -> bool:
     """Some contortion fits almost any arcs, and gives a tight, wrong H0."""
     _, levels, _ = levels_of(lens.model)
-    return levels.size > 1 and np.median(posterior["amplitude"][..., 1]) >= max(levels[-1], _ROUGH)
+    usual = float(np.median(posterior["amplitude"][..., 1]))
+    return levels.size > 1 and usual >= max(float(levels[-1]), _ROUGH)
 
 
 def _sample(problem: Problem, threads: int | None, progress: bool) -> Ensemble:

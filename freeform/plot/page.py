@@ -81,6 +81,7 @@ def _lens_parts(ensemble: Ensemble, whole: Ensemble | JointEnsemble) -> dict[str
     return {
         "name": ensemble.lens.name,
         "converged": ensemble.converged,
+        "arcs_failed": ensemble.arcs_failed,
         "headline": [tables.overview(ensemble, summary), lens],
         "notes": notes,
         "pictures": list(_pictures(ensemble, summary, whole)),
@@ -108,6 +109,7 @@ def _joint_parts(joint: JointEnsemble) -> dict[str, Any]:
     return {
         "name": f"Joint H0 of {joint.name}",
         "converged": joint.converged,
+        "arcs_failed": joint.arcs_failed,
         "headline": [overview],
         "notes": notes,
         "pictures": pictures,
