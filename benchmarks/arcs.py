@@ -115,9 +115,10 @@ def main() -> None:
         for name, cases in sets.items():
             found = np.array(list(pool.map(scores, cases))).transpose(1, 2, 0)
             for data, (miss, error, is_done, seconds) in zip(DATA, found, strict=True):
+                noise = miss.std() / miss.size**0.5
                 print(
                     f"| {name}, {len(cases)} | {data} | {np.mean((miss / error) ** 2):.2f} "
-                    f"| {error.mean():.1%} | {miss.mean():+.1%} +- {miss.std() / miss.size**0.5:.1%} "
+                    f"| {error.mean():.1%} | {miss.mean():+.1%} +- {noise:.1%} "
                     f"| {np.sum(is_done == 0)} | {np.median(seconds):.1f}, {seconds.max():.1f} |",
                     flush=True,
                 )

@@ -13,6 +13,8 @@ class ArcReport(NamedTuple):
     """Of the arcs as a whole."""
     psf_error: float
     """How far the core of the given PSF is from the quasars', as a share of it."""
+    excess: float
+    """The variance of the residuals that bear on the mass, over the noise's. It widens errors."""
     fault: str = ""
     """Why the fit does not describe the image. If there is one, the models ignore the arcs."""
 

@@ -1,13 +1,16 @@
 """Linear least squares with Gaussian priors, for unknowns that come in named blocks."""
 
+import functools
 import itertools
-from collections.abc import Mapping
+import operator
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
 from freeform.arrays import Floats, slices
+from freeform.imaging.halves import in_halves
 
 _PIXELS_AT_ONCE = 2048
 _PROBES = 12
@@ -29,10 +32,7 @@ class Normal:
         self._places = {
             key: slice(*pair) for key, pair in zip(blocks, itertools.pairwise(ends), strict=True)
         }
-        self._gram = np.zeros((ends[-1], ends[-1]), order="F")
-        for some in slices(data.size, _PIXELS_AT_ONCE):
-            part = self._whitened(some)
-            linalg.blas.dsyrk(1, part.T, 1, self._gram, trans=1, lower=1, overwrite_c=1)
+        self._gram = self._summed(lambda some: _squared(self._whitened(some))).T
         self._pulls = self._against(data[None])[:, 0]
 
     def solve(self, **scales: float) -> dict[str, Floats]:
@@ -64,11 +64,8 @@ class Normal:
         """After `solve`: the images' weighted products, with the blocks' amounts marginalised."""
         root, pulls = self._root[0], self._against(images)
         explained = linalg.solve_triangular(root, pulls, lower=True, check_finite=False)
-        products = -(explained.T @ explained)
-        for some in slices(images.shape[1], _PIXELS_AT_ONCE):
-            whitened = images[:, some] * self.weights[some]
-            products += whitened @ whitened.T
-        return products
+        own = self._summed(lambda some: _squared(images[:, some] * self.weights[some]))
+        return own - _squared(explained.T)
 
     def unexplained(self, images: Floats) -> Floats:
         """After `solve`: what the blocks leave of each image, in sigmas."""
@@ -79,13 +76,26 @@ class Normal:
         return left
 
     def _against(self, images: Floats) -> Floats:
-        products = np.zeros((len(self._gram), len(images)))
-        for some in slices(images.shape[1], _PIXELS_AT_ONCE):
-            products += self._whitened(some) @ (images[:, some] * self.weights[some]).T
-        return products
+        return self._summed(
+            lambda some: self._whitened(some) @ (images[:, some] * self.weights[some]).T
+        )
+
+    def _summed(self, term: Callable[[slice], Floats]) -> Floats:
+        """Over the pixels, a few at a time."""
+
+        def total(pieces: list[slice]) -> Floats:
+            return functools.reduce(operator.iadd, map(term, pieces or [slice(0)]))
+
+        first, second = in_halves(total, self.weights.size, _PIXELS_AT_ONCE)
+        first += second
+        return first
 
     def _whitened(self, pixels: slice) -> Floats:
         parts = [block.columns[:, pixels] for block in self.blocks.values()]
         whitened = np.concatenate(parts, dtype=float)
         whitened *= self.weights[pixels]
         return whitened
+
+
+def _squared(rows: Floats) -> Floats:
+    return rows @ rows.T

@@ -30,7 +30,7 @@ class Linearised:
         images = np.vstack(
             [
                 *(window.blur_lit((part * gradient.conj()).real) for part in (idle, fields)),
-                window.blur(scene.host, 1j * (window.waves * along).real),
+                window.filtered(scene.host, 1j * (window.waves * along).real),
                 window.data,
             ],
             dtype=np.float32,

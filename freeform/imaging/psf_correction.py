@@ -13,7 +13,7 @@ _KNOTS_PER_FWHM = 2.2
 _CORE = 2.0
 """Its radius, in FWHM."""
 _FIRST_ERRORS = {"core": 0.05, "wings": 0.3}
-_ERRORS = (0.005, 3.0)
+_ERRORS = (0.005, 0.8)
 _BROAD = {0: 1.0, 1: 0.3, 2: 0.3, 4: 0.5}
 """By order: errors that span a whole ring of the wings, over those of one spline."""
 _WORTH_FITTING = 0.3
@@ -36,6 +36,7 @@ class PsfCorrection:
         least = 0.01 * nearby.max() / (1 + radii) ** 3
         self._envelope = np.maximum(np.maximum(nearby, means[rings] * (radii > _CORE)), least)
         self._in_core = radii <= _CORE
+        self._core_knots = knots.ravel()[self._in_core]
 
     def blocks(
         self, quasars: Complexes, fluxes: Floats, sigma: Floats, most: int
@@ -66,6 +67,16 @@ class PsfCorrection:
                 self.errors["wings"] * np.append(self._envelope[wings], sizes),
             ),
         }
+
+    def on_host(self, host: Floats) -> Floats:
+        """What each spline of the core does to this light too."""
+        waves, spacing = self._window.waves, self._spacing
+        cycles = spacing * waves / (2 * np.pi)
+        spline = (np.sinc(cycles.real) * np.sinc(cycles.imag)) ** 4 * spacing**2
+        moves = np.exp(-1j * (waves * self._core_knots.conj()[:, None, None]).real)
+        # The quasars' fluxes take up any change in the PSF's sum, so the host must not feel that.
+        usual = spacing**2 * self._window.blur(host[None])
+        return self._window.filtered(host, spline * moves, blurs=False) - usual
 
     def learn(self, normal: Normal) -> None:
         for key, error in self.errors.items():

@@ -8,6 +8,7 @@ from freeform.arrays import Complexes, Floats, Sparse
 from freeform.imaging.foreground import Foreground, widened
 from freeform.imaging.linear import Block, Normal
 from freeform.imaging.psf_correction import PsfCorrection
+from freeform.imaging.smooth_galaxy import SmoothGalaxy
 from freeform.imaging.source import Detail, Sightlines
 
 MOST_PIXELS = 20_000
@@ -22,14 +23,15 @@ _HALOS, _HALO_SHARE = (1.0, 3.0), 0.05
 """And by this share of its light in halos, whose widths are this many FWHM."""
 _SURELY_GALAXY = 0.5
 """This share of the galaxy, as first fitted, cannot be the host's light."""
-_ROUGHNESS = (0.5, 3)
-"""The limits of the factor that the evidence puts on the source's prior."""
+_LEARNED = {"source": (1, 0.5, 3), "uneven": (0.5, 0.1, 1), "ripples": (0.1, 0.03, 0.3)}
+"""The evidence puts a factor on the sizes of these blocks: its first value, and its limits."""
 _GLARE_SHARE = 0.3
 """Of the PSF's error, this much differs from one quasar image to the next."""
 _POOR_PSF = 0.1
 _HUBER = 0.25
 """Weights that fall no faster leave the misfit convex, so no clump is ever written off."""
 _WORST = 5
+_DARK_SHARE = 0.25
 
 
 class Scene:
@@ -42,7 +44,8 @@ class Scene:
 
     def __init__(self, sightlines: Sightlines, foreground: Foreground) -> None:
         self.sightlines, self.window, self.foreground = sightlines, sightlines.window, foreground
-        self._psf, self._roughness = PsfCorrection(self.window), 1.0
+        self._psf, self._galaxy = PsfCorrection(self.window), SmoothGalaxy(foreground)
+        self._scales = {key: first for key, (first, _, _) in _LEARNED.items()}
         self.sigma = foreground.sigma(self.psf_error)
         self._first_light = foreground.light
         self.host = np.zeros(self.window.used.shape)
@@ -55,6 +58,11 @@ class Scene:
     def psf_error(self) -> float:
         """Of the given PSF's core, as a share of it."""
         return self._psf.errors["core"]
+
+    @property
+    def worst_psf_error(self) -> float:
+        """In its core or its wings."""
+        return max(self._psf.errors.values())
 
     @property
     def chi2(self) -> float:
@@ -73,22 +81,30 @@ class Scene:
     @property
     def darkness(self) -> float:
         """The share of the host's squared signal over noise that lies in negative light."""
-        signals = self.host[self.window.used] / self.sigma
+        host = self.host[self.window.used]
+        # An even source cannot be told from sky.
+        signals = (host - min(np.quantile(host, _DARK_SHARE), 0)) / self.sigma
         return float(np.sum(signals.clip(None, 0) ** 2) / np.sum(signals**2 + 1))
 
     def fit(self, rays: Complexes, splines: int) -> None:
         """`rays` are scaled, one for each lit pixel."""
         window, foreground, sightlines = self.window, self.foreground, self.sightlines
         # With the host in the fit, the quasars' places are known better than they were at first.
-        drift = foreground.shift_to(sightlines.images)[0] - sightlines.shift
-        self.rays = sightlines.within_pixels(sightlines.shifted(rays, drift))
+        shift, seen = foreground.shift_to(sightlines.images)
+        self.rays = sightlines.within_pixels(sightlines.shifted(rays, shift - sightlines.shift))
         mapping = self.grid.matrix(self.rays)
         self.basis, sizes = self._chosen(mapping, splines)
         blocks = foreground.blocks() | {"uneven": foreground.uneven(), "seeing": self._seeing()}
         quasars = foreground.quasars, foreground.fluxes
         blocks |= self._psf.blocks(*quasars, self.sigma, int(_WINGS * splines))
+        # The arcs are placed by the quasars, and seen through the same PSF.
+        blocks["core"].columns[:] += self._psf.on_host(self.host)
+        moved = window.filtered(self.host, -1j * np.array([window.waves.real, window.waves.imag]))
+        blocks["moves"].columns[:] += np.kron(seen[:, None] / max(seen.sum(), 1), moved)
         columns = window.blur_lit((mapping @ self.basis).T.tocsr())
-        blocks["source"] = Block(columns, self._roughness * sizes)
+        blocks |= self._galaxy.blocks(blocks["galaxies"]) | {"source": Block(columns, sizes)}
+        for key, scale in self._scales.items():
+            blocks[key] = Block(blocks[key].columns, scale * blocks[key].sizes)
         self.normal = normal = Normal(blocks, window.data, self.sigma)
         amounts = normal.solve()
 
@@ -97,9 +113,12 @@ class Scene:
         parts = {key: amounts[key].astype(np.float32) @ blocks[key].columns for key in blocks}
         self.arcs = parts["source"] + parts["seeing"]
         self.residuals = window.data - sum(parts.values())
-        self._roughness = float(np.clip(self._roughness * normal.rescaling("source"), *_ROUGHNESS))
+        for key, (_, low, high) in _LEARNED.items():
+            self._scales[key] = min(max(self._scales[key] * normal.rescaling(key), low), high)
         self._psf.learn(normal)
-        self.foreground = foreground.stepped(blocks, amounts)
+        self.foreground = foreground.stepped(
+            blocks, amounts | {"galaxies": self._galaxy.parts(amounts)}
+        )
         # Source and galaxy can trade light, which must not raise the noise.
         steady = replace(self.foreground, light=self._first_light)
         self._expected = steady.sigma(_GLARE_SHARE * self.psf_error)
@@ -111,7 +130,7 @@ class Scene:
         weights = window.spread(1 / self.sigma)[window.lit] / (2 * window.fwhm)
         exposure = weights @ mapping
         ceiling = (weights * window.spread(np.abs(left))[window.lit]) @ mapping / (exposure + 1e-30)
-        return self._detail.chosen(self.source, self._roughness * exposure, ceiling, splines)
+        return self._detail.chosen(self.source, self._scales["source"] * exposure, ceiling, splines)
 
     def _seeing(self) -> Block:
         window = self.window
@@ -120,4 +139,4 @@ class Scene:
         halos = [np.exp(-(np.abs(width * waves) ** 2) / 2) - 1 for width in _HALOS]
         sizes = np.array([_SEEING] * len(moments) + [_HALO_SHARE] * len(halos))
         sizes *= max(1, self.psf_error / _POOR_PSF)
-        return Block(window.blur(self.host, np.array(moments + halos)), sizes)
+        return Block(window.filtered(self.host, np.array(moments + halos)), sizes)

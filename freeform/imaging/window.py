@@ -8,6 +8,7 @@ from scipy import fft
 
 from freeform.arrays import Complexes, Floats, Sparse, slices
 from freeform.cutout import Cutout
+from freeform.imaging.halves import in_halves
 
 _OVER_RING, _PAST_IMAGES = 1.8, 0.6
 """The disc's radius: this many ring radii, and this many beyond the outermost image."""
@@ -70,12 +71,9 @@ class Window:
         square[self.used] = values
         return square
 
-    def blur(self, images: Floats, filters: Complexes | Floats | None = None) -> Floats:
-        """The used pixels, given light that is averaged over each; `filters` act on `waves`."""
+    def blur(self, images: Floats) -> Floats:
+        """The used pixels, given light that is averaged over each."""
         size, transfer = self._size, self._transfer
-        if filters is not None:
-            spectra = fft.rfft2(images, (size, size)) * transfer * filters
-            return fft.irfft2(spectra, (size, size))[:, : self.side, : self.side][:, self.used]
         blurred = np.empty((len(images), self.data.size), np.float32)
         used = np.flatnonzero(np.pad(self.used, ((0, 0), (0, size - self.side))))
         for some in slices(len(images), _AT_ONCE // size**2):
@@ -86,14 +84,25 @@ class Window:
             blurred[some] = fft.irfft(rows, size).reshape(len(rows), -1)[:, used]
         return blurred
 
+    def filtered(self, image: Floats, filters: Complexes | Floats, blurs: bool = True) -> Floats:
+        """The used pixels, after each of these factors on the `waves`."""
+        shape = self._size, self._size
+        spectrum = fft.rfft2(image.astype(np.float32), shape) * (self._transfer if blurs else 1)
+        squares = fft.irfft2(spectrum * filters.astype(np.complex64), shape)
+        return squares[:, : self.side, : self.side][:, self.used]
+
     def blur_lit(self, values: Floats | Sparse) -> Floats:
         """As `blur`, from a value for each lit pixel."""
         blurred = np.empty((values.shape[0], self.data.size), np.float32)
-        for some in slices(values.shape[0], _AT_ONCE // self.side**2):
-            part = values[some]
-            images = np.zeros((part.shape[0], self.side, self.side), np.float32)
-            images[:, self.lit] = part if isinstance(part, np.ndarray) else part.toarray()
-            blurred[some] = self.blur(images)
+
+        def fill(pieces: list[slice]) -> None:
+            for some in pieces:
+                part = values[some]
+                images = np.zeros((part.shape[0], self.side, self.side), np.float32)
+                images[:, self.lit] = part if isinstance(part, np.ndarray) else part.toarray()
+                blurred[some] = self.blur(images)
+
+        in_halves(fill, len(blurred), _AT_ONCE // self.side**2)
         return blurred
 
     @cached_property

@@ -1,6 +1,6 @@
 """Find the lens that fits the arcs, and their Gaussian likelihood about it, by Gauss-Newton."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ from freeform.imaging.linearised import Linearised
 from freeform.imaging.scene import MOST_PIXELS, SPLINES, Scene
 from freeform.inference.arc_problem import ArcProblem, ArcRows, Lenses
 from freeform.inference.arc_rays import RayBasis
+from freeform.inference.misfit import misfits
+from freeform.inference.population import levels_of
 from freeform.lens import Lens
 from freeform.names import listed
 
@@ -24,14 +26,27 @@ _NEAR, _SETTLED = 15, 3
 """A step's length, as a chi^2."""
 _LEAST_GAIN = 0.01
 _DIRECTIONS = 30
-_LEAST_EXCESS, _MOST_ROUGH_EXCESS = 0.6, 3
-"""Drizzling hides up to about half of a noise map's variance. Early misfit must not stop a fit."""
+_LEAST_EXCESS, _MOST_ROUGH_EXCESS = 0.4, 3
+"""Drizzled frames show no less of a noise map's variance. Early misfit must not stop a fit."""
+_BAD_PSF = 0.3
+_UNEVEN, _EXCESS_IF_UNEVEN = 0.04, 1.3
 _MOST_CHI2, _MOST_EXCESS, _MOST_DARKNESS, _MOST_MOVED = 2.5, 6, 0.04, 20
 
 
 class ArcFit(NamedTuple):
     rows: ArcRows
     report: ArcReport
+
+    def doubts(self, lens: Lens, posterior: Mapping[str, Floats]) -> str:
+        """What is wrong with these models of it, if anything."""
+        if reasons := misfits(lens, posterior):
+            return f"miss {reasons[0]}"
+        # Some contortion nearly fits almost any arcs, and gives a tight, wrong H0.
+        usual, (_, levels, _) = np.median(posterior["amplitude"][..., 1]), levels_of(lens.model)
+        is_strained = usual == levels[-1] or self.report.excess > _EXCESS_IF_UNEVEN
+        if levels.size > 1 and usual > _UNEVEN and is_strained:
+            return f"are contorted, with multipoles of {usual:.0%} or more"
+        return ""
 
     def failed(self, fault: str) -> "ArcFit":
         return ArcFit(ArcRows.none(), self.report._replace(fault=fault))
@@ -90,13 +105,15 @@ class Descent:
                     break
         for number in range(1, _FINE_STEPS + 1):
             # Later on, the choice of splines flickers, and full strides would chase that.
-            rows = self._step(fine, (_LEAST_EXCESS, np.inf), 1 if number <= _FULL_STRIDES else 0.5)
+            rows = self._step(
+                fine, (self._least_excess, np.inf), 1 if number <= _FULL_STRIDES else 0.5
+            )
             tick()
             if number >= _FULL_STRIDES and self._moved < _SETTLED:
                 break
         scene = self.scene
-        report = ArcReport(scene.chi2, scene.sigma.size, scene.signal_to_noise, scene.psf_error)
-        fit = ArcFit(rows, report)
+        facts = scene.chi2, scene.sigma.size, scene.signal_to_noise, scene.psf_error, self._excess
+        fit = ArcFit(rows, ArcReport(*facts))
         return fit.failed(fault) if (fault := self._fault()) else fit
 
     def _step(self, splines: int, excesses: tuple[float, float], stride: float = 1) -> ArcRows:
@@ -109,7 +126,7 @@ class Descent:
         usual = len(maps) // 2
         directions = maps[usual, :-1, :-1] @ _best_measured(products[usual, :-1, :-1])
         self._excess = linear.excess(directions)
-        temper = float(np.clip(self._excess, *excesses))
+        self.temper = temper = float(np.clip(self._excess, *excesses))
         rows = basis.likelihood(products / temper, self._unit, self._shape_cost)
         lenses, self._shape_cost = ArcProblem(self._lens, (), None, rows).typical(_TYPICAL)
         weights, self._unit = basis.mean(lenses)
@@ -117,6 +134,11 @@ class Descent:
         self._weights = self._weights + stride * change
         self._moved = float(change @ information[:-1, :-1] @ change) / temper
         return rows
+
+    @property
+    def _least_excess(self) -> float:
+        """A large correction to the PSF hides residuals, and some of it is the host's light."""
+        return min(_LEAST_EXCESS * (1 + (self.scene.worst_psf_error / _BAD_PSF) ** 2), 2)
 
     def _fault(self) -> str:
         scene = self.scene

@@ -4,20 +4,18 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from tqdm import tqdm
 
-from freeform.arrays import Floats
 from freeform.constraints import Prior, Rows
 from freeform.ensemble import Ensemble
 from freeform.errors import InputError
+from freeform.imaging.halves import helped
 from freeform.inference.arc_fit import ArcFit, fit_arcs
 from freeform.inference.arc_problem import ArcRows
 from freeform.inference.conflict import diagnose
 from freeform.inference.defaults import pose, request, resolve
 from freeform.inference.disturbed import eased
 from freeform.inference.misfit import misfits
-from freeform.inference.population import levels_of
 from freeform.inference.problem import Problem
 from freeform.lens import Lens
 from freeform.mass import Grid
@@ -25,7 +23,6 @@ from freeform.sampling import EmptyPolytopeError, PolytopeError, UnboundedPolyto
 from freeform.sampling.sampler import one_blas_thread
 
 _MAX_THREADS = 1024
-_ROUGH = 0.08
 
 
 def model(
@@ -77,36 +74,30 @@ def sampled(
             raise diagnose(problem, reasons)
         if not lens.fits_arcs:
             return ensemble, None
-        with tqdm(
+        bar = tqdm(
             desc="Fitting the arcs", unit=" steps", leave=False, disable=not progress or None
-        ) as bar:
+        )
+        with bar, helped(threads != 1):
             fit = fit_arcs(lens, bar.update)
         if not fit.report.fault:
-            outcome = _with_arcs(posed(fit.rows), threads, progress)
+            outcome = _with_arcs(posed(fit.rows), fit, threads, progress)
             if isinstance(outcome, Ensemble):
                 return dataclasses.replace(outcome, arcs=fit.report), fit
             fit = fit.failed(f"the lenses that fit the arcs {outcome}")
     return dataclasses.replace(ensemble, arcs=fit.report, converged=False), fit
 
 
-def _with_arcs(problem: Problem, threads: int | None, progress: bool) -> Ensemble | str:
+def _with_arcs(
+    problem: Problem, fit: ArcFit, threads: int | None, progress: bool
+) -> Ensemble | str:
     """The models; or else what is wrong with them, though not with those of the points alone."""
     try:
         rough = problem.rough_posterior()
-        if rough is not None and (reasons := misfits(problem.lens, rough)):
-            return f"miss {reasons[0]}"
-        if rough is not None and _is_contorted(problem.lens, rough):
-            return "are more uneven than multipole_sigma allows"
+        if rough is not None and (doubt := fit.doubts(problem.lens, rough)):
+            return doubt
         return problem.sample(threads, progress)
     except EmptyPolytopeError:
         return "break the priors, or the images' parities or order"
-
-
-def _is_contorted(lens: Lens, posterior: dict[str, Floats]) -> bool:
-    """Some contortion fits almost any arcs, and gives a tight, wrong H0."""
-    _, levels, _ = levels_of(lens.model)
-    usual = float(np.median(posterior["amplitude"][..., 1]))
-    return levels.size > 1 and usual >= max(float(levels[-1]), _ROUGH)
 
 
 def _sample(problem: Problem, threads: int | None, progress: bool) -> Ensemble:
