@@ -42,10 +42,10 @@ LAUNCH = (
 )
 
 
-def command(path: Path) -> list[float]:
+def command(*given: str | Path) -> list[float]:
     """Wall seconds, CPU seconds and peak MiB."""
     start = time.perf_counter()
-    words = [sys.executable, "-c", LAUNCH, sys.executable, "-m", "freeform_cli", "filter", path]
+    words = [sys.executable, "-c", LAUNCH, sys.executable, "-m", "freeform_cli", *given]
     used = subprocess.check_output(words).split()
     return [time.perf_counter() - start, *map(float, used)]
 
@@ -111,7 +111,7 @@ def main() -> None:
             ensemble = replace(blind, lens=blind.lens.with_cutout(lens.cutout))
             ensemble.save(path := Path(folder, "lens.nc"))
             # The median also hides a first run's compiling.
-            wall, cpu, peak = np.median([command(path) for _ in range(REPEATS)], axis=0)
+            wall, cpu, peak = np.median([command("filter", path) for _ in range(REPEATS)], axis=0)
             runs.append((frame, ensemble, cpu))
             print(
                 f"| {prior} | {size} x {size} | {wall:.1f} | {cpu:.1f} | {peak:.0f} "

@@ -31,7 +31,7 @@ _LEFT_OVER, _MINOR, _NEAR = 3, 0.25, 2.5
 faintest one's flux, or is this many times as far out as they are."""
 _POINTLIKE = 3
 """A peak this many times as high as the light beneath it is no clump."""
-_GALAXY_ODDS = 2
+_GALAXY_ODDS, _OUTSHONE = 2, 1.5
 _FAINTEST = 0.01
 """Of a point source that is worth fitting, over the brightest."""
 _STANDS_OUT = 0.15, 0.7
@@ -91,7 +91,11 @@ def find(cutout: Cutout, count: int | None, is_centred: bool) -> Found:
         outcome = views[at].examined(count)
         if isinstance(outcome, str):
             causes.append(outcome)
-        elif outcome.score + odds[at] > score:
+            continue
+        # A clump of the host can pass for a lens, but the true one then outshines it.
+        within = np.abs(outcome.cutout.sky(galaxies)) < np.abs(outcome.images).max()
+        is_outshone = np.any(heights[within] > _OUTSHONE * heights[at])
+        if outcome.score + odds[at] > score and not is_outshone:
             best, score = outcome, outcome.score + odds[at]
     if best is None:
         raise _no_lens(causes[0])
