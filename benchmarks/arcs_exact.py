@@ -51,9 +51,8 @@ class Exact:
         self._left = data - self._front @ data @ self._front
 
     def log_likelihood(self, rays: Floats) -> float:
-        scene, sightlines = self._scene, self._scene.sightlines
-        drift = scene.foreground.shift_to(sightlines.images)[0] - sightlines.shift
-        mapping = scene.grid.matrix(sightlines.within_pixels(sightlines.shifted(rays, drift)))
+        scene = self._scene
+        mapping = scene.grid.matrix(scene.within_pixels(rays))
         images = scene.window.blur_lit((mapping @ scene.basis).T.tocsr())
         images = images * self._sizes * scene.normal.weights
         shared = images @ self._front.T

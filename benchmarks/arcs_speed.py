@@ -29,9 +29,8 @@ def main() -> None:
             call = time.perf_counter() - start
             wall, _, peak = command("model", path, "--seed=1")
         walls.append(wall)
-        print(
-            f"| {name} | {size} x {size} | {wall:.1f} | {call:.1f} | {peak:.0f} | {wall / walls[0]:.1f} |"
-        )
+        cells = f"{wall:.1f} | {call:.1f} | {peak:.0f} | {wall / walls[0]:.1f}"
+        print(f"| {name} | {size} x {size} | {cells} |")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-_FAINT = 20
+FAINT = 20
+_NOTABLE_STRETCH = 0.01
 
 
 class ArcReport(NamedTuple):
@@ -15,6 +16,8 @@ class ArcReport(NamedTuple):
     """How far the core of the given PSF is from the quasars', as a share of it."""
     excess: float
     """The variance of the residuals that bear on the mass, over the noise's. It widens errors."""
+    stretch: float
+    """The scale of the listed images over that of the frame's quasars, less 1."""
     fault: str = ""
     """Why the fit does not describe the image. If there is one, the models ignore the arcs."""
 
@@ -33,6 +36,12 @@ class ArcReport(NamedTuple):
                 "alone. Look at the synthetic figure; check the frame's orientation, noise and "
                 "PSF, mask any stray light, and list any companion in perturbers."
             ]
-        if self.signal_to_noise < _FAINT:
-            return ["The frame shows almost no arcs, so it adds little to the point images."]
-        return []
+        notes = []
+        if self.signal_to_noise < FAINT:
+            notes.append("The fit finds almost no arcs, so the frame adds little to the points.")
+        if abs(self.stretch) > _NOTABLE_STRETCH:
+            notes.append(
+                f"The frame was stretched by {self.stretch:+.1%} to match the listed images. H0 "
+                "goes as the square of their scale, so check them against the pixel scale."
+            )
+        return notes

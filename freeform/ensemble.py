@@ -256,6 +256,8 @@ class Ensemble(Shown):
             self.lens.model,
             [*(self.arcs.notes() if self.arcs else ()), *self.filters],
         )
+        if self.lens.cutout and settings.arcs and self.modes is None and not self.ranking:
+            notes.append("The uniform prior does not fit the arcs; freeform filter can use them.")
         if self.joined > 1:
             notes.append(
                 f"These models are from a joint run: H0 is that of all {self.joined} lenses."

@@ -158,7 +158,7 @@ class Settings(Record):
     sheet_sigma: Number = Field(
         default=0.07,
         ge=0,
-        le=0.3,
+        le=0.15,
         description="with arcs: how much of the slope's scatter is a mass sheet, which they miss",
     )
     radial_sigma: Number = Field(

@@ -104,6 +104,20 @@ def test_a_frame_with_no_host_adds_nothing(lens, frame, points):
     assert np.median(bare.H0) == pytest.approx(np.median(points.H0), rel=0.05)
 
 
+def test_a_pixel_scale_that_is_slightly_off_changes_nothing(lens, fitted):
+    frame = replace(lens.cutout, to_sky=0.98 * lens.cutout.to_sky)
+    stretched = freeform.model(lens.with_cutout(frame), **QUICK)
+    assert stretched.arcs.stretch - fitted.arcs.stretch == pytest.approx(0.0204, abs=0.002)
+    assert stretched["slope"].mean() == pytest.approx(fitted["slope"].mean(), abs=0.025)
+    assert "stretched by +2" in stretched.summary()["notes"][0]
+
+
+def test_a_blank_frame_is_a_failure_that_names_the_images(lens):
+    blank = freeform.model(with_image(lens, 0 * lens.cutout.image), **QUICK)
+    assert not blank.converged
+    assert "no point source at A, B, C, D" in blank.arcs.fault
+
+
 def test_a_run_repeats_from_its_file_on_any_number_of_threads(fitted, tmp_path):
     fitted.save(tmp_path / "lens.nc")
     loaded = freeform.load(tmp_path / "lens.nc")

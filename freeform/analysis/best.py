@@ -45,12 +45,14 @@ def _best_draws(joint: JointEnsemble, keep: int) -> JointEnsemble:
     by_lens, pixels, fitted = np.full((len(joint.members), len(joint)), np.nan), 0, False
     for at in range(len(by_lens)):
         ensemble = joint.fetch(at)
-        if ensemble.lens.cutout:
+        if ensemble.lens.cutout and not ensemble.arcs_failed:
             by_lens[at], own = image_chi2(ensemble)
             pixels, fitted = pixels + own, fitted or _is_fitted(ensemble)
     imaged = ~np.isnan(by_lens[:, 0])
     if not imaged.any():
-        raise InputError(f"keep: no lens of this result has imaging. {NO_PIXELS}")
+        raise InputError(
+            f"keep: no lens of this result has imaging that a model describes. {NO_PIXELS}"
+        )
     chi2 = by_lens[imaged].sum(axis=0)
     kept = _least(chi2, keep)
     scored = replace(

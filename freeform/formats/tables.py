@@ -10,11 +10,6 @@ from freeform.joint_ensemble import JointEnsemble
 from freeform.schema import plain
 
 _Data = dict[str, Any]
-_WHAT_H0_RESTS_ON = {
-    "smooth": "H0 rests on the prior's slope, which one source's point images cannot measure.",
-    "uniform": "Under the uniform prior, H0 also depends on rp and the map's radius.",
-}
-_WITH_KINEMATICS = "H0 rests on the prior's slope and on the dispersion, read as a round galaxy's."
 
 
 class Table(NamedTuple):
@@ -70,8 +65,7 @@ def notes_on(result: _Data) -> list[str]:
     """What a reader of a summary or a prediction must know."""
     notes = list(result.get("notes", ()))
     if result.get("H0_measured"):
-        has_stars = result["prior"] == "smooth" and result.get("dispersion")
-        notes.append(_WITH_KINEMATICS if has_stars else _WHAT_H0_RESTS_ON[result["prior"]])
+        notes.append(_what_H0_rests_on(result))
     if result.get("kappa_ext"):
         notes.append("kappa, shear and the source are given as if there were no kappa_ext.")
     if result.get("H0_assumed"):
@@ -79,6 +73,17 @@ def notes_on(result: _Data) -> list[str]:
             f"Days and solar masses assume H0 = {result['H0_assumed']:g}, and go as 1 / H0."
         )
     return notes
+
+
+def _what_H0_rests_on(result: _Data) -> str:
+    if result["prior"] == "uniform":
+        return "Under the uniform prior, H0 also depends on rp and the map's radius."
+    has_arcs = result.get("arcs") and not result["arcs"]["fault"]
+    prior = "the prior's mass sheet" if has_arcs else "the prior's slope"
+    if result.get("dispersion"):
+        return f"H0 rests on {prior} and on the dispersion, read as a round galaxy's."
+    data = "arcs" if has_arcs else "one source's point images"
+    return f"H0 rests on {prior}, which {data} cannot measure."
 
 
 def summary_tables(summary: _Data) -> list[Table]:
@@ -201,6 +206,8 @@ def image_line(run: Ensemble | JointEnsemble, summary: _Data) -> str:
 
 
 def chains_line(run: Ensemble | JointEnsemble) -> str:
+    if run.arcs_failed:
+        return worst_checks(run)
     return f"{'converged' if run.converged else 'NOT CONVERGED'}: {worst_checks(run)}"
 
 

@@ -10,6 +10,7 @@ from freeform.arrays import Complexes
 from freeform.cutout import Cutout
 from freeform.imaging.foreground import Foreground
 from freeform.imaging.peaks import sharpened
+from freeform.imaging.registration import Registration
 from freeform.imaging.source import Sightlines
 from freeform.imaging.window import Window, radius_for
 from freeform.lens import Lens
@@ -37,12 +38,12 @@ def aligned(lens: Lens, most_pixels: int) -> Aligned:
     bodies = Perturbers(lens.perturbers).centres
     galaxies = np.append(0j, bodies[np.abs(bodies) < _NEAR_EDGE * window.radius])
     foreground = Foreground.guess(window, images, galaxies).settled()
-    shift, seen = foreground.shift_to(images)
+    registration = Registration(foreground, images)
     names = [image.name for image in source.images if image.parity != "max"]
     return Aligned(
-        Sightlines(window, images, ring, shift),
+        Sightlines(window, images, ring, registration.listed),
         foreground,
-        [name for name, is_seen in zip(names, seen, strict=True) if not is_seen],
+        [name for name, is_seen in zip(names, registration.seen, strict=True) if not is_seen],
     )
 
 

@@ -114,13 +114,6 @@ class Foreground:
         core[near] = window.psf(offsets[near])
         return self.fluxes * np.linalg.norm(core / window.sigma, axis=1) > _SEEN
 
-    def shift_to(self, images: Complexes) -> tuple[complex, Flags]:
-        """From the frame's sky to that of these listed images; and which of them it goes by."""
-        window = self.window
-        misses = images - window.to_sky(self.quasars)
-        seen = self.seen & (np.abs(misses) < window.fwhm * window.pixel_scale)
-        return complex(misses[seen].sum() / max(seen.sum(), 1)), seen
-
     def sigma(self, psf_error: float = _LEAST_PSF_ERROR) -> Floats:
         """The noise, with what no PSF or smooth galaxy can be trusted to describe."""
         psf_error = max(psf_error, _LEAST_PSF_ERROR)
@@ -173,7 +166,7 @@ class Foreground:
     @property
     def _loose(self) -> float:
         """The size of a flux that has no prior to speak of."""
-        return float(10 * np.abs(self.window.data).sum())
+        return float(10 * np.sum(np.abs(self.window.data) + self.window.sigma))
 
     def _galaxy(self, at: int) -> tuple[Floats, Floats]:
         """The images of its parts, and the derivatives of their sum by its place and shape."""

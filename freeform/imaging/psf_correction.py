@@ -12,7 +12,7 @@ from freeform.imaging.window import Window
 _KNOTS_PER_FWHM = 2.2
 _CORE = 2.0
 """Its radius, in FWHM."""
-_FIRST_ERRORS = {"core": 0.05, "wings": 0.3}
+_FIRST_ERRORS = {"core": 0.05, "wings": 0.1}
 _ERRORS = (0.005, 0.8)
 _BROAD = {0: 1.0, 1: 0.3, 2: 0.3, 4: 0.5}
 """By order: errors that span a whole ring of the wings, over those of one spline."""

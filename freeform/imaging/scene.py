@@ -3,11 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
 from freeform.arrays import Complexes, Floats, Sparse
 from freeform.imaging.foreground import Foreground, widened
 from freeform.imaging.linear import Block, Normal
 from freeform.imaging.psf_correction import PsfCorrection
+from freeform.imaging.registration import Registration
 from freeform.imaging.smooth_galaxy import SmoothGalaxy
 from freeform.imaging.source import Detail, Sightlines
 
@@ -70,6 +72,11 @@ class Scene:
         return float(np.minimum((self.residuals / self._expected) ** 2, _WORST**2).mean())
 
     @property
+    def noise_ratio(self) -> float:
+        """The typical residual, over what the noise map alone would give."""
+        return float(np.median(np.abs(self.residuals) / self.window.sigma) / special.ndtri(0.75))
+
+    @property
     def misfit(self) -> float:
         """A measure of the residuals that no change in the weights affects."""
         return float(np.log1p((self.residuals / self.window.sigma) ** 2).mean())
@@ -88,10 +95,10 @@ class Scene:
 
     def fit(self, rays: Complexes, splines: int) -> None:
         """`rays` are scaled, one for each lit pixel."""
-        window, foreground, sightlines = self.window, self.foreground, self.sightlines
+        window, foreground = self.window, self.foreground
         # With the host in the fit, the quasars' places are known better than they were at first.
-        shift, seen = foreground.shift_to(sightlines.images)
-        self.rays = sightlines.within_pixels(sightlines.shifted(rays, shift - sightlines.shift))
+        self.registration = Registration(foreground, self.sightlines.images)
+        self.rays = self.within_pixels(rays)
         mapping = self.grid.matrix(self.rays)
         self.basis, sizes = self._chosen(mapping, splines)
         blocks = foreground.blocks() | {"uneven": foreground.uneven(), "seeing": self._seeing()}
@@ -99,8 +106,7 @@ class Scene:
         blocks |= self._psf.blocks(*quasars, self.sigma, int(_WINGS * splines))
         # The arcs are placed by the quasars, and seen through the same PSF.
         blocks["core"].columns[:] += self._psf.on_host(self.host)
-        moved = window.filtered(self.host, -1j * np.array([window.waves.real, window.waves.imag]))
-        blocks["moves"].columns[:] += np.kron(seen[:, None] / max(seen.sum(), 1), moved)
+        blocks["moves"].columns[:] += self._carried()
         columns = window.blur_lit((mapping @ self.basis).T.tocsr())
         blocks |= self._galaxy.blocks(blocks["galaxies"]) | {"source": Block(columns, sizes)}
         for key, scale in self._scales.items():
@@ -123,6 +129,21 @@ class Scene:
         steady = replace(self.foreground, light=self._first_light)
         self._expected = steady.sigma(_GLARE_SHARE * self.psf_error)
         self.sigma = widened(window, self._expected, self.residuals, _HUBER)
+
+    def within_pixels(self, rays: Complexes) -> Complexes:
+        """Several for each lit pixel, where the last fit's registration puts it."""
+        sightlines, places = self.sightlines, self.window.sky[self.window.lit]
+        drift = self.registration.listed(places) - sightlines.pixels
+        return sightlines.within_pixels(sightlines.shifted(rays, drift))
+
+    def _carried(self) -> Floats:
+        """The change in the arcs, as each quasar moves along a row and along a column."""
+        window = self.window
+        slopes = window.filtered(self.host, -1j * np.array([window.waves.real, window.waves.imag]))
+        moves = window.to_sky(np.array([1, 1j])) - window.to_sky(np.zeros(1, complex))
+        weights = self.registration.weights(window.sky[window.used])
+        steps = window.steps(weights[:, None] * moves[:, None]).reshape(-1, window.data.size)
+        return steps.real * slopes[0] + steps.imag * slopes[1]
 
     def _chosen(self, mapping: Sparse, splines: int) -> tuple[Sparse, Floats]:
         window = self.window

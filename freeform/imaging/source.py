@@ -5,6 +5,7 @@ grid shrinks with a mass sheet, and the source can say nothing of the sheet.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy import ndimage, sparse
@@ -45,10 +46,16 @@ def spline_weights(places: Complexes, side: int, degree: int) -> tuple[Integers,
 class Sightlines:
     """Where rays are traced: the window's lit pixels, and then the quasar's images."""
 
-    def __init__(self, window: Window, images: Complexes, ring: float, shift: complex = 0) -> None:
-        """`shift` takes the frame's coordinates to those in which the images are listed."""
-        self.window, self.ring, self.images, self.shift = window, ring, images, shift
-        self.pixels = window.sky[window.lit] + shift
+    def __init__(
+        self,
+        window: Window,
+        images: Complexes,
+        ring: float,
+        listed: Callable[[Complexes], Complexes] = np.asarray,
+    ) -> None:
+        """`listed` takes the frame's coordinates to those in which the images are listed."""
+        self.window, self.ring, self.images = window, ring, images
+        self.pixels = listed(window.sky[window.lit])
         self.points = np.append(self.pixels, images)
         radii = np.maximum(np.abs(self.pixels), 1e-9)
         across = (radii / ring - 1) / _RING_WIDTH
@@ -67,7 +74,7 @@ class Sightlines:
         relative, scale = self.from_quasar(rays)
         return relative / scale[..., None]
 
-    def shifted(self, rays: Complexes, shift: complex) -> Complexes:
+    def shifted(self, rays: Complexes, shift: Complexes | complex) -> Complexes:
         """The pixels' rays, if each pixel lay this little farther along the sky."""
         step, (by_column, by_row) = self.window.steps(np.array(shift)), self._slopes(rays)
         return rays + by_column * step.real + by_row * step.imag

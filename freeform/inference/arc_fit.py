@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from freeform.arc_report import ArcReport
+from freeform.arc_report import FAINT, ArcReport
 from freeform.arrays import Floats, slices
 from freeform.imaging import scoring
 from freeform.imaging.alignment import Aligned, aligned
@@ -28,7 +28,8 @@ _LEAST_GAIN = 0.01
 _DIRECTIONS = 30
 _LEAST_EXCESS, _MOST_ROUGH_EXCESS = 0.4, 3
 """Drizzled frames show no less of a noise map's variance. Early misfit must not stop a fit."""
-_BAD_PSF = 0.3
+_BAD_PSF, _WORST_PSF = 0.3, 0.7
+_NOISE_RATIOS = (0.05, 3)
 _UNEVEN, _EXCESS_IF_UNEVEN = 0.04, 1.3
 _MOST_CHI2, _MOST_EXCESS, _MOST_DARKNESS, _MOST_MOVED = 2.5, 6, 0.04, 20
 
@@ -86,7 +87,7 @@ class Descent:
     """From one start, with a source that grows finer as the lens improves."""
 
     def __init__(self, blind: ArcProblem, frame: Aligned, basis: RayBasis, start: Lenses) -> None:
-        self._lens, self._basis, self._unseen = blind.lens, basis, frame.unseen
+        self._blind, self._basis, self._unseen = blind, basis, frame.unseen
         self.scene = Scene(frame.sightlines, frame.foreground)
         self._weights, self._unit = basis.mean(start)
         self._shape_cost, self._moved, self._excess = 0.0, np.inf, 1.0
@@ -113,7 +114,7 @@ class Descent:
                 break
         scene = self.scene
         facts = scene.chi2, scene.sigma.size, scene.signal_to_noise, scene.psf_error, self._excess
-        fit = ArcFit(rows, ArcReport(*facts))
+        fit = ArcFit(rows, ArcReport(*facts, scene.registration.stretch))
         return fit.failed(fault) if (fault := self._fault()) else fit
 
     def _step(self, splines: int, excesses: tuple[float, float], stride: float = 1) -> ArcRows:
@@ -127,8 +128,11 @@ class Descent:
         directions = maps[usual, :-1, :-1] @ _best_measured(products[usual, :-1, :-1])
         self._excess = linear.excess(directions)
         self.temper = temper = float(np.clip(self._excess, *excesses))
-        rows = basis.likelihood(products / temper, self._unit, self._shape_cost)
-        lenses, self._shape_cost = ArcProblem(self._lens, (), None, rows).typical(_TYPICAL)
+        rough, rows = (
+            basis.likelihood(products / temper, self._unit, self._shape_cost - power)
+            for power in (0, self._blind.scale_power)
+        )
+        lenses, self._shape_cost = ArcProblem(self._blind.lens, (), None, rough).typical(_TYPICAL)
         weights, self._unit = basis.mean(lenses)
         change = weights - self._weights
         self._weights = self._weights + stride * change
@@ -142,7 +146,13 @@ class Descent:
 
     def _fault(self) -> str:
         scene = self.scene
+        is_blank = len(self._unseen) == scene.sightlines.images.size
         checks = {
+            "it shows no arcs": is_blank and scene.signal_to_noise < FAINT,
+            f"the residuals are {scene.noise_ratio:.2g} times what the noise map says": not (
+                _NOISE_RATIOS[0] < scene.noise_ratio < _NOISE_RATIOS[1]
+            ),
+            "the PSF is unlike the quasars' images": scene.psf_error > _WORST_PSF,
             f"chi^2 is {scene.chi2:.1f} a pixel": scene.chi2 > _MOST_CHI2,
             f"the arcs' residuals are {self._excess**0.5:.1f} times the noise": (
                 self._excess > _MOST_EXCESS

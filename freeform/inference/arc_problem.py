@@ -49,15 +49,19 @@ class ArcProblem(SmoothProblem):
         self.variables += count
 
     def typical(self, count: int) -> tuple[Lenses, float]:
-        """The best fits of this many of the prior's Gaussians, picked by their weights; and how
-        much more their shapes cost in chi^2 than the images' places alone account for."""
+        """The best fits of this many of the prior's Gaussians, picked by their weights; and what
+        their shapes and offsets cost in chi^2."""
         families, z, sigmas = self._walk.centres(count)
         is_shape = np.zeros(z.shape[1], bool)
         is_shape[: self._free.size] = self.population.is_angular[self._free]
         is_shape[self._free.size + self._flat_unknowns[0].size :] = True
         cost = np.mean(np.sum((z / sigmas)[:, is_shape] ** 2, axis=1))
-        placed = 2 * (self.lens.all_points.size - len(self.lens.sources))
-        return self._lenses(families, z), float(cost) - placed
+        return self._lenses(families, z), float(cost)
+
+    @property
+    def scale_power(self) -> float:
+        """The images' determinants, which `typical` ignores, weigh a lens by its scale to this."""
+        return float(2 * self._selection()[2].clip(0).sum())
 
     def scattered(self, count: int) -> Lenses:
         return self._lenses(*self._walk.scatter(count))

@@ -1,7 +1,6 @@
 """The rays of every lens in the population, as sums of a few hundred fields."""
 
 import numpy as np
-from scipy import interpolate
 
 from freeform.arrays import Complexes, Floats
 from freeform.imaging.source import Sightlines
@@ -15,7 +14,7 @@ _SLOPE_NODES = 6
 """A polynomial through this many slopes gives the rest's rays to 0.1 milliarcsec."""
 _FAINT = 0.05
 """A direction in which the arcs say less than this, over the widest prior's own, is dropped."""
-_SHEET_ROOM = 0.5
+_SHEET_ROOM = 2
 _LEAST_SCALE = 0.1
 
 
@@ -44,9 +43,9 @@ class RayBasis:
         # From traits to weights, for each slope. The last row is for the data.
         count, others = nodes.size * (free.size + 1), len(lens.perturbers) + 2
         self._maps = np.zeros((slopes.size, count + others + 1, free.size + others + 1))
-        between = interpolate.BarycentricInterpolator(slopes[nodes], np.eye(nodes.size), rng=0)
+        between = np.vander(slopes, nodes.size) @ np.linalg.inv(np.vander(slopes[nodes]))
         own_traits = np.delete(np.eye(self._maps.shape[2]), slice(free.size, -1), axis=0)
-        self._maps[:, :count] = np.kron(between(slopes)[..., None], own_traits)
+        self._maps[:, :count] = np.kron(between[..., None], own_traits)
         self._maps[:, count:-1, free.size : -1] = np.eye(others)
         self._scales = scales @ self._maps[:, :-3]
         spans = [body.theta_E[1] ** n for body, n in zip(bodies.bodies, bodies.powers, strict=True)]
@@ -81,11 +80,12 @@ class RayBasis:
         maps[..., :-1] *= self._widest
         return maps
 
-    def likelihood(self, products: Floats, unit: float, shape_cost: float) -> ArcRows:
+    def likelihood(self, products: Floats, unit: float, power: float) -> ArcRows:
         """From chi^2 as a quadratic form in the traits that `about` takes, for each slope.
 
         The prior's multipoles grow with the slope, but not with a lens's own sheet. Left so, every
-        measured multipole would favour more sheet. A last row cancels that, to first order.
+        measured multipole would favour more sheet. To cancel that, a last row weighs a lens by
+        about its scale to this `power`.
         """
         values, vectors = np.linalg.eigh(products[:, :-1, :-1])
         kept = slice(values.shape[1] - (values > _FAINT).sum(axis=1).max(), None)
@@ -93,7 +93,7 @@ class RayBasis:
         misses = axes @ products[:, :-1, -1:] / roots
         rows = np.concatenate([roots * axes / self._widest, misses], axis=2)
         sheet = self._scales / (unit * self._slopes[:, None] * _SHEET_ROOM)
-        sheet[:, -1] -= 1 / _SHEET_ROOM + shape_cost * _SHEET_ROOM
+        sheet[:, -1] -= 1 / _SHEET_ROOM + power * _SHEET_ROOM
         least = products[:, -1, -1] - np.sum(misses**2, axis=(1, 2))
         return ArcRows(np.concatenate([rows, sheet[:, None]], axis=1), -least / 2)
 
