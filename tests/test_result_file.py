@@ -71,6 +71,15 @@ def test_a_smooth_file_of_format_2_opens():
     assert delay["days"]["median"] == pytest.approx(old.delays[3, 0])
 
 
+def test_a_file_of_format_4_opens_with_its_pixels():
+    old = freeform.load(DATA / "format4.nc")
+    assert (old.lens.cutout.image.shape, old.ranking.chi2.size, len(old)) == ((41, 41), 8, 4)
+    assert not old.arcs.fault
+    assert old.dispersion == pytest.approx(old.lens.kinematics.dispersion, rel=0.2)
+    delay = freeform.summarize(old, 3)["sources"][0]["delays"][0]
+    assert delay["days"]["median"] == pytest.approx(old.delays[3, 0])
+
+
 def test_files_that_are_not_results(saved, tmp_path):
     (tmp_path / "cut.nc").write_bytes(saved.read_bytes()[:5000])
     xarray.Dataset({"x": np.arange(3)}).to_netcdf(tmp_path / "other.nc", engine="h5netcdf")

@@ -96,6 +96,7 @@ class Scene:
     def fit(self, rays: Complexes, splines: int) -> None:
         """`rays` are scaled, one for each lit pixel."""
         window, foreground = self.window, self.foreground
+        vars(self).pop("normal", None)  # Two at once would nearly double the memory.
         # With the host in the fit, the quasars' places are known better than they were at first.
         self.registration = Registration(foreground, self.sightlines.images)
         self.rays = self.within_pixels(rays)
@@ -105,8 +106,9 @@ class Scene:
         quasars = foreground.quasars, foreground.fluxes
         blocks |= self._psf.blocks(*quasars, self.sigma, int(_WINGS * splines))
         # The arcs are placed by the quasars, and seen through the same PSF.
-        blocks["core"].columns[:] += self._psf.on_host(self.host)
-        blocks["moves"].columns[:] += self._carried()
+        on_arcs = {"core": self._psf.on_host(self.host), "moves": self._carried()}
+        for key, columns in on_arcs.items():
+            blocks[key].columns[:] += columns
         columns = window.blur_lit((mapping @ self.basis).T.tocsr())
         blocks |= self._galaxy.blocks(blocks["galaxies"]) | {"source": Block(columns, sizes)}
         for key, scale in self._scales.items():
@@ -118,6 +120,7 @@ class Scene:
         self.host[window.lit] = mapping @ self.source
         parts = {key: amounts[key].astype(np.float32) @ blocks[key].columns for key in blocks}
         self.arcs = parts["source"] + parts["seeing"]
+        self.arcs += sum(amounts[key] @ columns for key, columns in on_arcs.items())
         self.residuals = window.data - sum(parts.values())
         for key, (_, low, high) in _LEARNED.items():
             self._scales[key] = min(max(self._scales[key] * normal.rescaling(key), low), high)
