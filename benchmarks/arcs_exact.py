@@ -4,6 +4,7 @@
 
 The files are public mocks, as arcs.py takes them; two of our own are added. The mixture's walk
 proposes each move, and the exact likelihood over the Gaussian accepts it, so the chain is exact.
+The prior's shapes grow with a lens's scale exactly, where the product has that to first order.
 Both likelihoods keep the fit's splines, weights and foreground columns:
 
 - "loose" is the one that the Gaussian approximates: the least chi^2 under the loosened priors.
@@ -62,6 +63,15 @@ class Exact:
         return explained @ explained / 2 - (not self._is_loose) * np.log(root.diagonal()).sum()
 
 
+def rescaled_prior(problem: ArcProblem, draws: Draws, scale: float) -> float:
+    """The logarithm of what makes the prior's shapes grow with a lens's own scale."""
+    sigmas = problem._mixture.sigmas[tuple(draws.places[0, 1:])]
+    squares = (draws.z[0] / sigmas)[problem.is_shape] ** 2
+    # The positions, less the source and the Einstein radius, must not weigh the scale either.
+    power = 2 * problem.lens.all_points.size - 3 - problem.scale_power - squares.size
+    return power * np.log(scale) + squares.sum() * (1 - scale**-2) / 2
+
+
 def chain(case: arcs.Case, is_loose: bool, steps: int) -> list[str]:
     threadpool_limits(1)
     with tempfile.TemporaryDirectory() as folder:
@@ -83,11 +93,11 @@ def chain(case: arcs.Case, is_loose: bool, steps: int) -> list[str]:
         if kept is None or (walker._state[2] != before).any():
             one = problem._lenses(draws.places[:, 0], draws.z)
             (family,), (traits,) = one
-            # The last row belongs to the prior.
-            approximate = (
-                rows.log_shares[family] - np.sum((rows.rows[family, :-1] @ traits) ** 2) / 2
-            )
-            true = exact.log_likelihood(basis.rays(basis.weights(one)[0][0])) / descent.temper
+            approximate = rows.log_shares[family] - np.sum((rows.rows[family] @ traits) ** 2) / 2
+            (weights,), (scale,) = basis.weights(one)
+            true = exact.log_likelihood(basis.rays(weights)) / descent.temper
+            usual = descent.unit * problem.population.slopes[family]
+            true += rescaled_prior(problem, draws, scale / usual)
             if true - approximate - weight > np.log(rng.random()):
                 kept, weight = copy.deepcopy(walker._state), true - approximate
                 H0 = draws.x[0, problem._columns["H0"][0]]

@@ -89,7 +89,7 @@ class Descent:
     def __init__(self, blind: ArcProblem, frame: Aligned, basis: RayBasis, start: Lenses) -> None:
         self._blind, self._basis, self._unseen = blind, basis, frame.unseen
         self.scene = Scene(frame.sightlines, frame.foreground)
-        self._weights, self._unit = basis.mean(start)
+        self._weights, self.unit = basis.mean(start)
         self._shape_cost, self._moved, self._excess = 0.0, np.inf, 1.0
 
     def finish(self, tick: Callable[[], object]) -> ArcFit:
@@ -122,18 +122,18 @@ class Descent:
         scene.fit(basis.rays(self._weights), splines)
         linear = Linearised(scene, basis.fields)
         information = linear.information
-        maps = basis.about(self._weights, self._unit)
+        maps = basis.about(self._weights, self.unit)
         products = maps.swapaxes(1, 2) @ information @ maps
         usual = len(maps) // 2
         directions = maps[usual, :-1, :-1] @ _best_measured(products[usual, :-1, :-1])
         self._excess = linear.excess(directions)
         self.temper = temper = float(np.clip(self._excess, *excesses))
         rough, rows = (
-            basis.likelihood(products / temper, self._unit, self._shape_cost - power)
+            basis.likelihood(products / temper, self.unit, self._shape_cost - power)
             for power in (0, self._blind.scale_power)
         )
         lenses, self._shape_cost = ArcProblem(self._blind.lens, (), None, rough).typical(_TYPICAL)
-        weights, self._unit = basis.mean(lenses)
+        weights, self.unit = basis.mean(lenses)
         change = weights - self._weights
         self._weights = self._weights + stride * change
         self._moved = float(change @ information[:-1, :-1] @ change) / temper

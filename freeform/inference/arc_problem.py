@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from freeform.arrays import Floats, Integers
+from freeform.arrays import Flags, Floats, Integers
 from freeform.constraints import Prior
 from freeform.inference.problem import Ratios, Tether
 from freeform.inference.smooth import SmoothProblem
@@ -52,11 +52,15 @@ class ArcProblem(SmoothProblem):
         """The best fits of this many of the prior's Gaussians, picked by their weights; and what
         their shapes and offsets cost in chi^2."""
         families, z, sigmas = self._walk.centres(count)
-        is_shape = np.zeros(z.shape[1], bool)
-        is_shape[: self._free.size] = self.population.is_angular[self._free]
-        is_shape[self._free.size + self._flat_unknowns[0].size :] = True
-        cost = np.mean(np.sum((z / sigmas)[:, is_shape] ** 2, axis=1))
+        cost = np.mean(np.sum((z / sigmas)[:, self.is_shape] ** 2, axis=1))
         return self._lenses(families, z), float(cost)
+
+    @property
+    def is_shape(self) -> Flags:
+        """Which latents a mass sheet should scale: the angular ones, and the images' offsets."""
+        is_shape = ~self._mixture.flat
+        is_shape[: self._free.size] = self.population.is_angular[self._free]
+        return is_shape
 
     @property
     def scale_power(self) -> float:
