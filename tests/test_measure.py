@@ -77,6 +77,22 @@ def test_a_double_in_a_wide_field_with_a_star_and_a_hot_pixel(tmp_path):
     assert misses(lens.images, frame).max() < 0.005
 
 
+@pytest.mark.parametrize(
+    ("kind", "seed", "images", "psf_error", "noise"),
+    [
+        ("stars-halo", 101, 2, 0.05, "noise.fits"),
+        ("stars-halo", 6001, 4, 0, None),
+        ("power-law", 121, 2, 0, None),
+    ],
+)
+def test_the_galaxy_is_told_from_hosts_and_quasars(kind, seed, images, psf_error, noise, tmp_path):
+    frame = frames.render(kind, seed, images=images, psf_error=psf_error, supersampling=3)
+    frame.write(tmp_path, kinematics=False)
+    files = tmp_path / "image.fits", tmp_path / "psf.fits"
+    found = measure(*files, noise=noise and tmp_path / noise, pixel_scale=0.08)
+    assert misses(found.images, frame).max() < 0.05
+
+
 @pytest.mark.parametrize("shown", ["nothing", "star", "galaxy", "quasars"])
 def test_frames_without_a_lens(shown, frame, folder, shell):
     star = 300 * np.pad(frame.true_psf, 29)

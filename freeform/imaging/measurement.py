@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from freeform.arrays import Complexes, to_nearest
+from freeform.arrays import Complexes, Floats, to_nearest
 from freeform.cutout import Cutout
 from freeform.imaging import search
 from freeform.imaging.arrivals import arrivals
@@ -24,6 +24,8 @@ _WORTH_NAMING = 0.02
 """Of another source, over the faintest image."""
 _RIVAL = 0.3
 _POOR_FIT = 16
+_MOST_CHANGE = 2
+"""Of a flux ratio, between the two fits."""
 _MOST_NAMED = 5
 
 
@@ -103,6 +105,8 @@ def measured(found: search.Found, bad: Complexes) -> Measurement:
     ).solution()
     fit = rough.foreground.solution(rough)
     lights, count = fit.foreground, found.images.size
+    if np.any(lights.fluxes[:count] <= 0):
+        raise search.no_lens("on a closer fit, one of its images is no point source")
     centre = window.to_sky(lights.galaxies)[0]
     points = window.to_sky(lights.quasars) - centre
     order, close = arrivals(points[:count])
@@ -110,7 +114,7 @@ def measured(found: search.Found, bad: Complexes) -> Measurement:
         Image("ABCD"[at], *_xy(points[own], 4), "min" if at < count // 2 else "saddle")
         for at, own in enumerate(order)
     )
-    fluxes = tuple(lights.fluxes[order].tolist())
+    fluxes = tuple(_steady(lights.fluxes[order], rough.foreground.fluxes[order]).tolist())
     rest = zip(points[count:], lights.fluxes[count:].tolist(), strict=True)
     named = [
         OtherSource(*_xy(at, 3), flux) for at, flux in rest if flux > _WORTH_NAMING * min(fluxes)
@@ -125,6 +129,12 @@ def measured(found: search.Found, bad: Complexes) -> Measurement:
         tuple(sorted(named, key=lambda source: -source.flux)),
         tuple(_warnings(images, close, found, near)),
     )
+
+
+def _steady(fine: Floats, rough: Floats) -> Floats:
+    """The finer fit's fluxes, unless a poor PSF has let its clumps take a quasar's light."""
+    changes = rough / fine
+    return rough if 0 < _MOST_CHANGE * changes.min() < changes.max() else fine
 
 
 def _xy(point: Any, digits: int) -> tuple[float, float]:

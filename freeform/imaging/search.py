@@ -71,7 +71,7 @@ def find(cutout: Cutout, count: int | None, is_centred: bool) -> Found:
     psf, frame = cutout.psf, (cutout.image, cutout.noise)
     points = peaks.compact(*frame, psf.kernel, psf.fwhm, _MOST_PEAKS)
     if not points.places.size:
-        raise _no_lens("nothing compact stands above the noise; check the image, noise and mask")
+        raise no_lens("nothing compact stands above the noise; check the image, noise and mask")
     galaxies, heights = peaks.broad(*frame, psf, points, _MOST_GALAXIES)
     if is_centred:
         stated = complex(*cutout.centre)
@@ -79,11 +79,12 @@ def find(cutout: Cutout, count: int | None, is_centred: bool) -> Found:
         galaxies = np.append(near[:1], stated)
         heights = np.ones(galaxies.size)
     if not galaxies.size:
-        raise _no_lens("there is no galaxy; if it is faint, give its place with --centre")
+        raise no_lens("there is no galaxy; if it is faint, give its place with --centre")
     views = [_View.of(cutout, galaxy, points, count) for galaxy in galaxies]
     odds = _GALAXY_ODDS * np.log(heights)
     hopes = odds + [view.score for view in views]
-    best, score, causes = None, -np.inf, []
+    best: Found | None = None
+    score, brightest, causes = -np.inf, 0.0, []
     # The brightest is always tried, since its glare may hide an image from the first look.
     for at in [0, *(1 + np.argsort(-hopes[1:])[: _TRIED - 1])]:
         if at and hopes[at] <= score and not (is_centred and best is None):
@@ -92,14 +93,18 @@ def find(cutout: Cutout, count: int | None, is_centred: bool) -> Found:
         if isinstance(outcome, str):
             causes.append(outcome)
             continue
-        # A clump of the host can pass for a lens, but the true one then outshines it.
-        within = np.abs(outcome.cutout.sky(galaxies)) < np.abs(outcome.images).max()
-        is_outshone = np.any(heights[within] > _OUTSHONE * heights[at])
-        if outcome.score + odds[at] > score and not is_outshone:
-            best, score = outcome, outcome.score + odds[at]
+        # A clump of the host can pass for a double's lens, but the true one then outshines it.
+        is_faint_double = outcome.images.size == 2 and brightest > _OUTSHONE * heights[at]
+        is_clump = is_faint_double and _encloses(best, galaxies[at : at + 1])
+        if outcome.score + odds[at] > score and not is_clump:
+            best, score, brightest = outcome, outcome.score + odds[at], heights[at]
     if best is None:
-        raise _no_lens(causes[0])
+        raise no_lens(causes[0])
     return best
+
+
+def _encloses(found: Found | None, pixels: Complexes) -> bool:
+    return bool(found and np.all(np.abs(found.cutout.sky(pixels)) < np.abs(found.images).max()))
 
 
 def window_for(cutout: Cutout, images: Complexes, most: int = _MOST_PIXELS) -> Window:
@@ -142,8 +147,8 @@ class _View(NamedTuple):
         if not points.size:
             return f"{where} has no point source within {_REACH:g} arcsec"
         spanned = points[self.choice.which] if self.choice else points[:1]
-        if abs(points[0]) < _REACH * 2 / 3:
-            spanned = np.append(spanned, points[0])
+        # The first look may have paired an inner image with the galaxy's own cusp.
+        spanned = np.append(spanned, points[:2][np.abs(points[:2]) < _REACH * 2 / 3])
         window = window_for(cutout, spanned, 2 * _USUAL_PIXELS)
         if window.data.size < _FEWEST_PIXELS:
             return f"{where} has too few pixels round it that are not masked"
@@ -244,5 +249,5 @@ def _chosen(
     return max(choices, key=lambda choice: choice.score, default=None)
 
 
-def _no_lens(cause: str) -> ExplainedError:
+def no_lens(cause: str) -> ExplainedError:
     return ExplainedError(advice=f"no lensed quasar was found: {cause}")
