@@ -12,7 +12,7 @@ from lenstronomy.GalKin.galkin import Galkin
 from scipy import integrate, stats
 
 import freeform
-from freeform.constraints.dispersion import Dispersion
+from freeform.constraints.dispersion import SHAPE_ERROR, Dispersion
 from freeform.inference.likelihood import Curve, Likelihood
 from freeform.inference.pooling import Pool
 from freeform.inference.sharing import steepening_nodes
@@ -129,7 +129,7 @@ def test_the_posterior_is_the_prior_times_the_likelihood_summed_over_anisotropy(
     for r_ani in np.geomspace(0.5, 5, 25)[1::2]:
         fixed = Dispersion(observed(quad, r_ani=r_ani))
         speeds = fixed.of_models(without.posterior, without.grid, without.modes).ravel()
-        weights += stats.norm.pdf(speeds, 225, 10)
+        weights += stats.norm.pdf(speeds, 225, np.hypot(10, SHAPE_ERROR * 225))
     speeds = Dispersion(lens).of_models(without.posterior, without.grid, without.modes).ravel()
     ensemble = freeform.model(lens, rp=RP, models=4000, seed=2)
     assert ensemble.converged

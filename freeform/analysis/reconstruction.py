@@ -44,16 +44,15 @@ class Reconstruction:
     @property
     def arcs(self) -> Floats:
         """The host's light in each used pixel."""
-        return self.scene.arcs - self._pedestal
-
-    @property
-    def _pedestal(self) -> float:
-        """An even source cannot be told from sky, so the host is counted from its faintest part."""
-        return float(np.quantile(self.scene.arcs, _DARK_SHARE))
+        return self.scene.arcs - _pedestal(self.scene.arcs)
 
     def brightness(self, points: Complexes) -> Floats:
         """The host's at these points of the source plane, in the frame's units per arcsec^2."""
-        scene, scaled = self.scene, (points - self.quasar) / self.scale
-        return (
-            scene.grid.brightness(scene.source, scaled) - self._pedestal
-        ) / scene.window.pixel_scale**2
+        scene, window = self.scene, self.scene.window
+        values = scene.grid.brightness(scene.source, (points - self.quasar) / self.scale)
+        return (values - _pedestal(scene.host[window.used])) / window.pixel_scale**2
+
+
+def _pedestal(light: Floats) -> float:
+    """An even source cannot be told from sky, so the host is counted from its faintest part."""
+    return float(np.quantile(light, _DARK_SHARE))
