@@ -183,7 +183,8 @@ def test_with_Om_free_each_model_fits_in_its_own_universe(mocks):
 
 
 def test_lenses_with_no_H0_in_common_are_named(monkeypatch):
-    monkeypatch.setattr("freeform.joint_run._MOST_RUNGS", 2)
+    # They meet after two or three rungs, as the draws fall, but never after one.
+    monkeypatch.setattr("freeform.joint_run._MOST_RUNGS", 1)
     lenses = [stretched("pg1115", 0.5, True), stretched("he1104", 3, True)]
     with pytest.raises(freeform.NoModelError, match=r"no H0 from 20 to 200 fits.*HE1104"):
         freeform.joint(lenses, prior="uniform", rp=RP, seed=1)
