@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import arviz  # noqa: F401  Its first import of a day writes a file, over which workers would race.
 import matplotlib
 import pytest
 from hypothesis import settings
