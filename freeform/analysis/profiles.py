@@ -44,6 +44,12 @@ def einstein_radius(ensemble: Ensemble) -> Floats:
     return radius
 
 
+def slope_range(ensemble: Ensemble) -> list[float]:
+    """The radii that the images span, widened to a factor of two."""
+    reach = np.abs(ensemble.lens.all_points)
+    return [float(min(reach.max() / 2, max(reach.min(), ensemble.grid.tile))), float(reach.max())]
+
+
 def slope(ensemble: Ensemble, inner: float, outer: float) -> Floats:
     """-dln(kappa)/dln(r) of the tiles, fitted between two radii; isothermal is 1."""
     grid, log_radii = ensemble.grid, np.linspace(np.log(inner), np.log(outer), 9)

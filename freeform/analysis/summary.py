@@ -57,8 +57,7 @@ def _profile(ensemble: Ensemble) -> dict[str, Any]:
     kappa, enclosed = (
         f(ensemble, radii) for f in (profiles.annulus_kappa, profiles.enclosed_kappa)
     )
-    reach = np.abs(ensemble.lens.all_points)
-    span = [float(min(reach.max() / 2, max(reach.min(), grid.tile))), float(reach.max())]
+    span = profiles.slope_range(ensemble)
     return {
         "slope": interval(profiles.slope(ensemble, *span)),
         "slope_range": span,

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from freeform.arrays import Complexes, Floats, Integers, Sparse, slices
 from freeform.mass.component import Component, all_fields
+from freeform.mass.external import Shear
 from freeform.mass.multipole_sums import summed
 from freeform.mass.multipoles import Multipoles
 from freeform.mass.tile_sums import sum_corners
@@ -80,6 +81,19 @@ class Deflector:
                     continue
                 matrix = deflection_matrix(component, strengths.shape[1], points)
                 total += (strengths @ matrix.reshape(-1, strengths.shape[1]).T).view(complex).T
+        return total
+
+    def kappas(self, points: Complexes) -> Floats:
+        """Every model's kappa at the same points, shaped (model, point)."""
+        total = np.zeros((len(self), points.size))
+        for component, strengths in self.parts:
+            if isinstance(component, Multipoles):
+                total += component.kappas(strengths, points)
+            elif isinstance(component, Tiles):
+                total += (component.kappa(points) @ strengths.T).T
+            elif not isinstance(component, Shear):
+                xx, yy, _ = component.hessian(points.real, points.imag)
+                total += strengths @ (xx + yy).T / 2
         return total
 
     def mean_determinant(self, model: ArrayLike, points: Complexes, side: Floats) -> Floats:

@@ -139,6 +139,24 @@ class Multipoles(Joint):
     def fields(self, points: Complexes) -> Floats:
         return self.modes.fields(self.slopes, points).reshape(6, *points.shape, -1)
 
+    def kappas(self, strengths: Sparse, points: Complexes) -> Floats:
+        """Shaped (model, point). Each row holds all the shapes of one slope, or of several."""
+        modes, w = self.modes, points[:, None]
+        family = strengths.indices[:: modes.shapes] // modes.shapes
+        scale, power, _ = (factor[family] for factor in modes.factors(self.slopes))
+        weights = 2 * scale * power * strengths.data.view(complex).conj().reshape(scale.shape)
+        # Half the Laplacian of f w^m is 2 ((m + 1) f' + |w|^2 f'') w^m, in two parts that all
+        # slopes share, but for a real factor.
+        terms = np.hstack([weights * (modes.orders + 1), weights * (power - 1)])
+        t = np.abs(w) ** 2 + modes.core**2
+        shared = np.exp(np.log(t) * (modes.tilts - modes.orders) / 2) * w**modes.orders
+        basis = np.hstack([shared, shared * (np.abs(w) ** 2 / t)])
+        kappa = terms.conj().view(float) @ basis.view(float).T
+        kappa *= (t.T ** (-self.slopes[:, None] / 2))[family]
+        if len(kappa) == strengths.shape[0]:
+            return kappa
+        return np.add.reduceat(kappa, strengths.indptr[:-1] // modes.shapes)
+
     @classmethod
     def of(cls, modes: Modes, slopes: Floats, strengths: Floats) -> tuple["Multipoles", Sparse]:
         """Models that are sums of terms, given (model, term) and (model, term, shape)."""

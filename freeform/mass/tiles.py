@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from freeform.arrays import Floats
+from freeform.arrays import Complexes, Floats, Sparse, as_sparse
 from freeform.mass.component import offsets
 from freeform.mass.grid import Grid
 
@@ -47,6 +47,16 @@ class Tiles:
 
     def hessian(self, x: ArrayLike, y: ArrayLike) -> Floats:
         return self._integrate(corner_hessian, x, y)
+
+    def kappa(self, points: Complexes) -> Sparse:
+        """Half the Hessian's trace at each x + iy, shaped (point, tile), but much sooner."""
+        grid = self.grid
+        shares = []
+        for along, centres in ((points.real, grid.x), (points.imag, grid.y)):
+            distinct, which = np.unique(along, return_inverse=True)
+            depth = grid.size / 2 - np.abs(distinct[:, None] - centres)
+            shares.append(as_sparse(np.heaviside(depth * (np.abs(depth) > ON_EDGE), 0.5))[which])
+        return shares[0].multiply(shares[1])
 
     def _integrate(
         self, primitive: Callable[..., tuple[Any, ...]], x: ArrayLike, y: ArrayLike

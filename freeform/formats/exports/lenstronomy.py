@@ -1,0 +1,113 @@
+"""Models as lenstronomy's profiles and their arguments, in JSON.
+
+Shear and perturbers are its own analytic profiles. It has none for tiles or for our modes, so the
+galaxy is a table for its cubic splines, with nodes that crowd round the images and the cusps.
+"""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+
+from freeform.analysis.sightline import ASSUMED_H0, Sightline
+from freeform.arrays import Floats, middles
+from freeform.ensemble import Choice, Ensemble
+from freeform.errors import InputError
+from freeform.formats.exports.request import Request, as_json
+from freeform.mass import Perturbers, Shear
+from freeform.mass.deflector import Deflector
+from freeform.schema import plain
+
+MOST_MODELS = 100
+_PROFILES = {"sis": "SIS", "point": "POINT_MASS"}
+_SPLINE = {"kwargs_spline": {"kx": 3, "ky": 3, "s": 0}}
+# Lengths are in radii of the map, or of the outermost image if that is farther.
+_STEP, _STEP_AT_IMAGE, _STEP_AT_CUSP = 1 / 40, 1 / 400, 1 / 1000
+_GROWTH = 0.3
+"""Of the step, with the distance from where it is finest."""
+_EXTENT = 4
+_SEARCH_WINDOW, _SEARCH_STEP = 3, 1 / 100
+_MOST_STEPS = 250
+_FINE = 40_001
+_DECIMALS = 10
+_NOTES = (
+    "x is arcsec west and y arcsec north.",
+    "Make a new LensModel for each model: INTERPOL keeps the first table that it is given.",
+    "The lens is without kappa_ext: pass that to arrival_time, and divide magnifications by "
+    "(1 - kappa_ext)^2.",
+)
+
+
+def contents(request: Request) -> list[bytes]:
+    ensemble, choices = request.ensemble, request.choices()
+    if len(choices) > MOST_MODELS:
+        raise InputError(f"models: the limit is {MOST_MODELS} (found {len(choices)})")
+    lens, bodies = ensemble.lens, ensemble.lens.perturbers
+    radius = float(max(ensemble.grid.radius, *np.abs(lens.all_points)))
+    images, cusps = lens.all_points / radius, np.append(Perturbers(bodies).centres, 0) / radius
+    if "perturber_distortion" not in ensemble.posterior:
+        cusps = cusps[-1:]
+    x, y = (radius * _nodes(part(images), part(cusps)) for part in (np.real, np.imag))
+    data = request.provenance(*_NOTES) | {
+        "z_lens": lens.z_lens,
+        "z_source": lens.z_source,
+        "H0_assumed": ensemble.H0 is None,
+        "lens_model_list": ["INTERPOL", "SHEAR", *(_PROFILES[body.kind] for body in bodies)],
+        "profile_kwargs_list": [_SPLINE, {}, *({} for _ in bodies)],
+        "kwargs_solver": {
+            "search_window": _SEARCH_WINDOW * radius,
+            "min_distance": _SEARCH_STEP * radius,
+        },
+        "observed": [plain(source) for source in lens.sources],
+        "models": [_model(ensemble, choice, x, y) for choice in choices],
+    }
+    return [as_json(data)]
+
+
+def _model(ensemble: Ensemble, choice: Choice, x: Floats, y: Floats) -> dict[str, Any]:
+    model, lens = ensemble.choose(choice), ensemble.lens
+    parts = Sightline.of(model).deflector.parts
+    galaxy = Deflector([part for part in parts if not isinstance(part[0], Shear | Perturbers)])
+    fields = galaxy.at(0, x + 1j * y[:, None])
+    tables = {"f_": fields.potential, "f_x": fields.deflection.real, "f_y": fields.deflection.imag}
+    return {
+        "model": choice,
+        "H0": ASSUMED_H0 if model.H0 is None else float(model.H0[0]),
+        "Om0": float(np.ravel(model.distances().Om)[0]),
+        "kappa_ext": float(model.kappa_ext[0]),
+        "sources": [
+            {"z_source": source.z_source, "x": place[0], "y": place[1]}
+            for source, place in zip(lens.sources, model.source[0].tolist(), strict=True)
+        ],
+        "kwargs_lens": [
+            {"grid_interp_x": x.tolist(), "grid_interp_y": y.tolist()}
+            | {key: values.round(_DECIMALS).tolist() for key, values in tables.items()},
+            dict(zip(("gamma1", "gamma2"), model.shear[0].tolist(), strict=True))
+            | {"ra_0": 0.0, "dec_0": 0.0},
+            *(
+                {"theta_E": float(theta_E), "center_x": body.x, "center_y": body.y}
+                for body, theta_E in zip(lens.perturbers, model.perturber_theta_E[0], strict=True)
+            ),
+        ],
+    }
+
+
+def _nodes(images: Floats, cusps: Floats) -> Floats:
+    """Along one axis. Each image is on a node, so the kink at a tile's edge cannot move it."""
+    fine = np.linspace(-_EXTENT, _EXTENT, _FINE)
+    between = middles(fine)
+    step = _STEP + _GROWTH * np.maximum(np.abs(between) - _SEARCH_WINDOW / 2, 0)
+    for places, least in ((images, _STEP_AT_IMAGE), (cusps, _STEP_AT_CUSP)):
+        for place in places:
+            step = np.minimum(step, least + _GROWTH * np.abs(between - place))
+    steps = np.append(0, np.cumsum(np.diff(fine) / step))
+    steps *= min(1, _MOST_STEPS / steps[-1])
+    anchors = np.interp(np.unique([-_EXTENT, *images, _EXTENT]), fine, steps)
+    # A spline through two nodes that nearly coincide would magnify the tables' rounding.
+    anchors = anchors[np.diff(anchors, prepend=-1) > 1e-3]
+    pieces = [
+        np.linspace(start, end, math.ceil(end - start), endpoint=False)
+        for start, end in itertools.pairwise(anchors)
+    ]
+    return np.interp(np.concatenate([*pieces, anchors[-1:]]), steps, fine)
