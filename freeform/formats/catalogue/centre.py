@@ -1,0 +1,112 @@
+"""The lens centre, and the images' offsets from it."""
+
+import itertools
+import math
+
+from freeform.errors import InputError
+from freeform.formats.catalogue.axes import Axes, Point
+from freeform.formats.catalogue.facts import Facts, Stated
+from freeform.formats.catalogue.members import Cast, Member
+from freeform.formats.catalogue.sheet import Row, how_to_state, shown
+from freeform.formats.catalogue.table import Table
+from freeform.lens import MAX_OFFSET, SAME_PLACE
+
+_USUAL_SIZES = 0.02, 150
+"""Of a lens in arcsec. Offsets that have no unit and lie outside are more likely degrees or mas."""
+_FAR = 10
+"""A centre that lies this many image separations away is in another frame."""
+_COARSE = 0.02
+"""Coordinates rounded by more arcsec than this are worse than the default position_sigma."""
+
+
+class Centres:
+    def __init__(self, table: Table, axes: Axes, facts: Facts) -> None:
+        self._table, self._axes, self._facts = table, axes, facts
+        roles = ("ra_lens", "dec_lens") if axes.is_sky else ("x_lens", "y_lens")
+        has_both = all(map(table.candidates, roles))
+        self._columns = [one for role in roles if has_both and (one := table.column(role))]
+        if axes.is_sky and (stated := facts.keywords.get("sky_centre")):
+            facts.keywords.setdefault("centre", stated)
+
+    def find(self, cast: Cast, rows: list[Row], points: list[Point], notes: list[str]) -> Point:
+        self._check_size(cast.images[0], points)
+        in_rows, point = self._in_rows(cast.galaxy, rows, notes)
+        stated = self._facts.choose("centre", in_rows, notes)
+        if stated is None:
+            point, place = self._origin(cast.images, points), self._table.place(cast.images[0].row)
+            notes.append("No row is the lens galaxy, so the offsets are taken to be from it.")
+        else:
+            place = self._facts.place(stated)
+        if stated and stated is not in_rows:
+            try:
+                point = self._axes.typed(stated.value)
+            except ValueError as error:
+                raise InputError(f"{place}centre: {error}") from None
+        elif cast.galaxy and stated:
+            notes.append(f"The lens centre is the row {shown(cast.galaxy.name)}.")
+        self._check_among(point, points, place, notes)
+        step = max(one.step for one in (point, *points))
+        if min(one.step for one in points) > _COARSE or point.step > 10 * _COARSE:
+            notes.append(f"The coordinates are rounded to {step:.2g} arcsec; set position_sigma.")
+        return point
+
+    def _in_rows(
+        self, galaxy: Member | None, rows: list[Row], notes: list[str]
+    ) -> tuple[Stated | None, Point]:
+        spots = [(row, self._columns) for row in rows if self._has_centre(row)]
+        if galaxy and (self._axes.has_position(galaxy.row) or not self._is_given(spots)):
+            if spots:
+                notes.append(f"{self._columns[0].title} is not used: a row is the lens galaxy.")
+            spots = [(galaxy.row, [])]
+        if not spots:
+            return None, Point(0j)
+        (row, columns), *rest = spots
+        point = self._axes.point(row, columns)
+        for other, _ in rest:
+            if abs(self._axes.point(other, columns).at - point.at) > SAME_PLACE:
+                cause = f"the lens centre differs from that on {self._table.spot(row)}; keep one"
+                raise self._table.fault(other, columns[0], cause)
+        texts = tuple(self._table.text(row, one) for one in columns or self._axes.columns)
+        return Stated(texts, self._table.spot(row)), point
+
+    def _has_centre(self, row: Row) -> bool:
+        return any(self._table.text(row, column) for column in self._columns)
+
+    def _is_given(self, spots: object) -> bool:
+        return bool(spots) or "centre" in self._facts.options | self._facts.keywords
+
+    def _origin(self, images: list[Member], points: list[Point]) -> Point:
+        pair = "RA DEC" if self._axes.is_sky else "X Y"
+        advice = f"add a row G for the lens galaxy, or {how_to_state('centre', pair)}"
+        if self._axes.is_sky:
+            raise self._table.fault(images[0].row, None, f"the lens centre is missing; {advice}")
+        for one, point in zip(images, points, strict=True):
+            if abs(point.at) < SAME_PLACE and "max" not in map(str.lower, one.row.cells):
+                cause = f"the offsets are from image {shown(one.name)}, not from the lens; {advice}"
+                raise self._table.fault(one.row, None, cause)
+        return Point(0j)
+
+    def _check_size(self, first: Member, points: list[Point]) -> None:
+        size = max(abs(self._axes.offset(one.at, points[0].at)) for one in points)
+        column = self._axes.columns[0]
+        if self._axes.is_sky and size > 2 * MAX_OFFSET:
+            advice = f"if these are offsets, {how_to_state('unit', 'arcsec')}"
+            cause = f"as sky coordinates, the images lie too far apart for one lens; {advice}"
+            raise self._table.fault(first.row, column, f"{cause}; if of several lenses, name them")
+        least, most = _USUAL_SIZES
+        if not (self._axes.is_sky or self._axes.has_unit or size == 0 or least < size < most):
+            advice = how_to_state("unit", "deg" if size <= least else "mas")
+            cause = f"has no unit, and a lens is seldom {size:.3g} arcsec across; {advice}"
+            raise self._table.fault(first.row, column, f"{cause} (or arcsec)")
+
+    def _check_among(
+        self, centre: Point, points: list[Point], place: str, notes: list[str]
+    ) -> None:
+        offsets = [self._axes.offset(one.at, centre.at) for one in points]
+        size = max((abs(a - b) for a, b in itertools.combinations(offsets, 2)), default=0)
+        away = abs(sum(offsets)) / len(offsets)
+        if size and (away > _FAR * size or not math.isfinite(away)):
+            advice = "give it in the same frame and unit as the images"
+            raise InputError(f"{place}the lens centre is {away:.3g} arcsec from them; {advice}")
+        if size and away > 0.6 * size:
+            notes.append("The lens centre does not lie among the images; check it.")

@@ -1,0 +1,77 @@
+"""A table of any format as cells of text, and faults that say where they lie."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from freeform.errors import InputError
+
+MAX_ROWS = 100_000
+MAX_COLUMNS = 1000
+_MOST_FAULTS_SHOWN = 20
+
+
+class Row(NamedTuple):
+    number: int
+    cells: list[str]
+
+
+class Keyword(NamedTuple):
+    """From a comment line or a header."""
+
+    key: str
+    value: str
+    where: str
+    is_binding: bool = True
+    """False for what may be mere prose, such as "Units: see the paper"."""
+
+
+class Sheet(NamedTuple):
+    origin: str
+    headings: list[str]
+    units: list[str]
+    rows: list[Row]
+    keywords: tuple[Keyword, ...] = ()
+    remarks: str = ""
+    """Titles, comments and the columns' descriptions."""
+    notes: tuple[str, ...] = ()
+    row_word: str = "line"
+    delays: "Sheet | None" = None
+    """A FITS file's extension of that name."""
+
+
+class Faults:
+    """Gathers InputErrors, so that one run names them all."""
+
+    def __init__(self) -> None:
+        self._lines: dict[str, None] = {}
+
+    @contextmanager
+    def caught(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self._lines |= dict.fromkeys(str(error).splitlines())
+
+    def raise_any(self, most: int = _MOST_FAULTS_SHOWN) -> None:
+        lines = list(self._lines)
+        if len(lines) > most:
+            lines[most:] = [f"and {len(lines) - most:,} more faults"]
+        if lines:
+            raise InputError("\n".join(lines))
+
+
+def check_size(origin: str, rows: int, columns: int) -> None:
+    for count, limit, what in (rows, MAX_ROWS, "rows"), (columns, MAX_COLUMNS, "columns"):
+        if count > limit:
+            raise InputError(f"{origin}: has over {limit:,} {what}, which is the limit")
+
+
+def shown(text: str) -> str:
+    """The user's text, fit for one line of a message."""
+    text = text if len(text) <= 60 else f"{text[:57]}..."
+    return text if text.isprintable() else repr(text)
+
+
+def how_to_state(key: str, value: str) -> str:
+    return f"add the line '# {key} = {value}' or convert with --{key.replace('_', '-')} {value}"
