@@ -1,12 +1,12 @@
 """The files that commands read and write."""
 
 import os
-import re
 from collections.abc import Collection
 
 import freeform
 from freeform.errors import InputError
-from freeform.formats.output import check_writable
+from freeform.formats.output import check_writable, without_suffix
+from freeform.names import for_a_file
 
 from . import status
 
@@ -24,12 +24,12 @@ def one_or_all(path: str, name: str | None) -> "freeform.Ensemble | freeform.Joi
 
 def ending_for(name: str | None, ending: str) -> str:
     """Keeps the outputs for different lenses of one result apart."""
-    return ending if name is None else "-" + re.sub(r"[^\w+.-]+", "_", name)[:60] + ending
+    return ending if name is None else "-" + for_a_file(name) + ending
 
 
 def output_path(given: str | None, read: str, ending: str, suffixes: Collection[str]) -> str:
     """`given`, or else a name beside the input. Only a file with such a suffix is replaced."""
-    output = re.sub(r"(?i)\.(ya?ml|nc)$", "", read) + ending if given is None else given
+    output = without_suffix(read) + ending if given is None else given
     return checked_output(output, [read], suffixes)
 
 

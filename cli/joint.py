@@ -14,7 +14,7 @@ _CACHE = "freeform-cache"
 
 def register(commands: Any) -> None:
     parser = options.add_command(commands, "joint", "measure one H0 from many lenses", run)
-    about = "lens files, folders of them, or results (.nc) whose lenses are to be used"
+    about = "lens files, folders of them, inputs of freeform convert, or results (.nc)"
     parser.add_argument("lenses", nargs="+", metavar="lens", help=about)
     about = "the result file (default: joint.nc)"
     parser.add_argument("-o", "--output", default="joint.nc", help=about)

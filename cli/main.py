@@ -37,12 +37,12 @@ def _dispatch(arguments: Sequence[str] | None) -> int:
 
     import freeform
 
-    from . import figures, joint, measure, model, results, trials
+    from . import convert, export, figures, joint, measure, model, results, trials
 
     parser = argparse.ArgumentParser(prog="freeform", description=freeform.__doc__)
     parser.add_argument("--version", action="version", version=f"freeform {freeform.__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for module in (model, joint, measure, results, figures, trials):
+    for module in (model, joint, convert, measure, results, figures, export, trials):
         module.register(commands)
     options = parser.parse_args(arguments)
     try:

@@ -12,7 +12,10 @@ from .results import show_overview
 def register(commands: Any) -> None:
     about = "draw an ensemble of tile models for one lens, and measure H0"
     parser = options.add_command(commands, "model", about, run)
-    parser.add_argument("lens", help="a lens file, or a result (.nc) whose run is to be repeated")
+    about = "a lens file, any input of freeform convert, or a result (.nc) to be repeated"
+    parser.add_argument("lens", help=about)
+    about = "one lens of a file that holds several"
+    parser.add_argument("--lens", dest="which", metavar="NAME", help=about)
     parser.add_argument(
         "-o", "--output", help="the result file (default: LENS with the suffix .nc)"
     )
@@ -23,10 +26,11 @@ def register(commands: Any) -> None:
 
 def run(given: argparse.Namespace) -> int:
     is_result = given.lens.lower().endswith(".nc")
-    lens = freeform.load(given.lens) if is_result else freeform.read(given.lens)
+    lens = freeform.load(given.lens) if is_result else freeform.read(given.lens, given.which)
     if isinstance(lens, freeform.JointEnsemble):
         raise freeform.InputError(f"{given.lens}: is a joint result; freeform joint repeats it")
-    output = files.output_path(given.output, given.lens, ".nc", [".nc"])
+    ending = files.ending_for(given.which, ".nc")
+    output = files.output_path(given.output, given.lens, ending, [".nc"])
     with status.about(given.lens):
         changes = settings.given(given)
         ensemble = freeform.model(lens, threads=given.threads, progress=True, **changes)

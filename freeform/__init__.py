@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from freeform.analysis.summary import summarize
     from freeform.analysis.unseen import clean, makes_unseen
     from freeform.constraints import Rows
+    from freeform.converting import convert
     from freeform.cutout import Cutout
     from freeform.ensemble import Ensemble
     from freeform.errors import FreeformError, InputError, NoModelError
-    from freeform.formats.lens_yaml import read
+    from freeform.exporting import export
+    from freeform.formats.inputs import read, read_all
     from freeform.formats.loading import load
     from freeform.inference import model
     from freeform.joining import joint
@@ -36,10 +38,12 @@ _HOMES = {
     "analysis.summary": ["summarize"],
     "analysis.unseen": ["clean", "makes_unseen"],
     "constraints": ["Rows"],
+    "converting": ["convert"],
     "cutout": ["Cutout"],
     "ensemble": ["Ensemble"],
     "errors": ["FreeformError", "InputError", "NoModelError"],
-    "formats.lens_yaml": ["read"],
+    "exporting": ["export"],
+    "formats.inputs": ["read", "read_all"],
     "formats.loading": ["load"],
     "inference": ["model"],
     "joining": ["joint"],
@@ -71,6 +75,8 @@ __all__ = [
     "__version__",
     "calibrate",
     "clean",
+    "convert",
+    "export",
     "find_images",
     "joint",
     "keep_best",
@@ -82,6 +88,7 @@ __all__ = [
     "plot",
     "predict",
     "read",
+    "read_all",
     "report",
     "summarize",
 ]

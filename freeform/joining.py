@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from freeform.ensemble import Ensemble
 from freeform.errors import InputError
-from freeform.formats import lens_yaml
+from freeform.formats import inputs, lens_yaml
 from freeform.formats.loading import load
 from freeform.formats.saved_work import SavedWork
 from freeform.inference import membership
@@ -77,24 +77,33 @@ def _gather(
     lenses: Iterable[_Input] | _Input, faults: list[str]
 ) -> tuple[list[_Given], dict[str, Shared]]:
     """The lenses, and the settings of any joint results among the inputs."""
-    inputs = _with_folders_opened([lenses] if isinstance(lenses, _ONE_INPUT) else lenses, faults)
-    if len(inputs) > MAX_LENSES:
-        raise InputError(f"lenses: the limit is {MAX_LENSES} (found {len(inputs)})")
-    gathered, earlier = [], {}
-    for number, one in enumerate(inputs, 1):
+    opened = _with_folders_opened([lenses] if isinstance(lenses, _ONE_INPUT) else lenses, faults)
+    _check_count(len(opened))
+    gathered: list[_Given] = []
+    earlier = {}
+    for number, one in enumerate(opened, 1):
         is_path = isinstance(one, str | os.PathLike)
         label = str(one) if is_path else f"lens {number}"
         try:
-            if is_path:
-                one = load(label) if label.lower().endswith(".nc") else lens_yaml.read(label)
-            if isinstance(one, JointEnsemble):
+            if is_path and label.lower().endswith(".nc"):
+                one = load(label)
+            if isinstance(one, str | os.PathLike):
+                found = inputs.read_all(label)
+                gathered += [_given(label, lens, len(found) > 1) for lens in found]
+            elif isinstance(one, JointEnsemble):
                 earlier[label] = one.shared
                 gathered += [_given(label, one[at], True) for at in range(len(one.names))]
             else:
                 gathered.append(_given(label, one, not is_path))
         except InputError as error:
             faults.append(str(error))
+        _check_count(len(gathered))
     return gathered, earlier
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_LENSES:
+        raise InputError(f"lenses: the limit is {MAX_LENSES} (found {count})")
 
 
 def _given(label: str, one: Any, needs_name: bool) -> _Given:
@@ -128,9 +137,9 @@ def _inherited(
     return chosen
 
 
-def _with_folders_opened(inputs: Iterable[_Input], faults: list[str]) -> list[_Input]:
+def _with_folders_opened(lenses: Iterable[_Input], faults: list[str]) -> list[_Input]:
     opened: list[_Input] = []
-    for one in inputs:
+    for one in lenses:
         if isinstance(one, str | os.PathLike) and os.path.isdir(one):
             try:
                 names = lens_yaml.names_in(one)

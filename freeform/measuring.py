@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from freeform.cutout import Cutout, CutoutError
 from freeform.errors import InputError
-from freeform.formats import fits, measured_yaml
+from freeform.formats import fits, measured_yaml, signed
 from freeform.formats.output import check_suffix, check_writable
 from freeform.imaging import search
 from freeform.imaging.measurement import Measurement, measured, without_bad_pixels
@@ -102,7 +102,7 @@ def _check_outputs(output: _Path, estimate: Path | None, block: ImagingBlock, fo
         check_writable(path)
     check_suffix(output, (".yaml", ".yml"))
     if not force:
-        measured_yaml.check_unchanged(Path(output))
+        signed.check_unchanged(Path(output), "measure")
         if estimate and estimate.exists() and not fits.is_own_noise(estimate):
             cause = "exists, and the estimated noise would replace it"
             raise InputError(f"{estimate}: {cause}; give it as --noise, change -o or use --force")

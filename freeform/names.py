@@ -1,6 +1,7 @@
 """Find a lens by its name, and list names in a message."""
 
 import difflib
+import re
 from collections.abc import Sequence
 
 from freeform.errors import InputError
@@ -18,9 +19,14 @@ def place_among(names: Sequence[str], name: str | None) -> int:
     if not wanted:
         raise InputError(f"lens: this needs one lens; choose with --lens from {listed(names)}")
     close = list(map(folded.index, difflib.get_close_matches(wanted, folded)))
-    cause = f"fits {len(found)} lenses" if found else "is not in this result"
+    cause = f"fits {len(found)} lenses" if found else "is not among the lenses"
     choices = [names[at] for at in found or close] or names
     raise InputError(f"lens: {name} {cause}; choose from {listed(choices)}")
+
+
+def for_a_file(name: str) -> str:
+    """The name, made safe as part of a file's."""
+    return re.sub(r"[^\w+.-]+", "_", name)[:60]
 
 
 def listed(names: Sequence[str]) -> str:

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from freeform import plot
 from freeform.errors import InputError
-from freeform.formats import lens_yaml, mock_folder
+from freeform.formats import inputs, mock_folder
 from freeform.formats.output import check_suffix, check_writable
 from freeform.lens import Lens
 from freeform.settings import Settings
@@ -96,7 +96,7 @@ def calibrate(
         if contents.Om is not None:
             settings.setdefault("Om", contents.Om)
         files = contents.files if count is None else contents.files[: recipe.count]
-        trials = [Trial(lens_yaml.read(path), str(path)) for path in files]
+        trials = [Trial(inputs.read(path), str(path)) for path in files]
         origin = {"folder": os.fspath(folder), "profile": None}
 
     scores = run_trials(trials, recipe.H0, recipe.seed, settings, threads, progress)

@@ -111,7 +111,7 @@ def test_the_other_commands_take_it(result, shell, tmp_path):
         (["plot", "--kind", "mass"], "this needs one lens"),
         (["summary", "--model", "0"], "this needs one lens"),
         (["summary", "--lens", "11"], "lens: 11 fits 3 lenses"),
-        (["report", "--lens", "PG1116+080"], "is not in this result; choose from PG1115+080\n"),
+        (["report", "--lens", "PG1116+080"], "is not among the lenses; choose from PG1115+080\n"),
         (["model", "-o", "x.nc"], "freeform joint repeats it"),
     ],
 )

@@ -10,6 +10,7 @@ import yaml
 from freeform.cutout import CutoutError
 from freeform.errors import InputError
 from freeform.formats import fits
+from freeform.formats.draft import Draft, Reading, finish, place_in
 from freeform.formats.output import check_writable, write_atomically
 from freeform.imaging_block import ImagingBlock
 from freeform.lens import Lens
@@ -21,15 +22,8 @@ _MAX_VALUES = 100_000
 _MAX_DEPTH = 8
 
 
-def read(path: str | os.PathLike[str]) -> Lens:
-    """Read a lens file. A fault raises InputError, naming the file, the line and the field."""
-    try:
-        with open(path, "rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read the file: {error.strerror}") from None
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path}: is over {MAX_BYTES:,} bytes, too large for a lens file")
+def parse(content: bytes, path: str | os.PathLike[str]) -> Reading:
+    """A fault raises InputError, naming the file, the line and the field."""
     document = Document(content, str(path))
     if not document.data:
         raise InputError(f"{path}: the file is empty; it needs z_lens, z_source and images")
@@ -38,12 +32,12 @@ def read(path: str | os.PathLike[str]) -> Lens:
         keys = {key.lower(): key for key in document.data}
         document.data.setdefault(keys.get("name", "name"), Path(path).stem)
         imaging = document.data.pop(keys.get("imaging"), None)
-    lens = build(Lens, document.data, document.place)
+    lens, notes = finish(Draft(document.data, document.place))
     if not imaging:
-        return lens
+        return Reading(lens, notes)
     block = build(ImagingBlock, imaging, document.place, ("imaging",))
     try:
-        return lens.with_cutout(fits.read_block(block, Path(path).parent))
+        return Reading(lens.with_cutout(fits.read_block(block, Path(path).parent)), notes)
     except CutoutError as error:
         raise InputError(f"{document.place(('imaging', error.key))}imaging.{error}") from None
 
@@ -54,7 +48,11 @@ def names_in(folder: str | os.PathLike[str]) -> list[str]:
 
 
 def write(lens: Lens, path: str | os.PathLike[str]) -> None:
-    """Write a file that `read` turns into an equal Lens. Defaults are left out.
+    write_atomically(path, text_of(lens, path).encode())
+
+
+def text_of(lens: Lens, path: str | os.PathLike[str]) -> str:
+    """Of a file at `path` that reads as an equal Lens. Defaults are left out.
 
     Pixels that came from no FITS file go into NAME-imaging.fits, beside it.
     """
@@ -64,11 +62,12 @@ def write(lens: Lens, path: str | os.PathLike[str]) -> None:
         data["imaging"] = plain(fits.block_for(lens.cutout, Path(path)))
     # A setting of null is off, which need not be its default.
     model = {key: value for key, value in data.pop("model").items() if value != usual[key]}
+    if lens.model.H0_is_fixed:
+        model["H0"] = lens.model.H0[0]
     data = _without_blanks(data) | ({"model": model} if model else {})
-    text = yaml.safe_dump(
+    return yaml.safe_dump(
         data, sort_keys=False, default_flow_style=None, allow_unicode=True, width=1000
     )
-    write_atomically(path, text.encode())
 
 
 def _without_blanks(data: Any) -> Any:
@@ -103,10 +102,7 @@ class Document:
 
     def place(self, location: Location) -> str:
         """The file and the line of a field, or of the nearest block around it."""
-        steps = _any_case(location)
-        while steps and steps not in self._lines:
-            steps = steps[:-1]
-        return f"{self._origin}, line {self._lines[steps]}: " if steps else f"{self._origin}: "
+        return place_in(self._origin, self._lines, _any_case(location))
 
     def _plain(self, node: yaml.Node, at: Location) -> Any:
         # Aliases can make a small file endless.

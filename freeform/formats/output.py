@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Collection, Iterator
@@ -17,6 +18,11 @@ def check_suffix(path: str | os.PathLike[str], allowed: Collection[str]) -> str:
     if suffix not in allowed:
         raise InputError(f"output: {path} must end in one of {', '.join(allowed)}")
     return suffix
+
+
+def without_suffix(path: str | os.PathLike[str]) -> str:
+    """Of an input. Only a known suffix goes, since a lens's name may have a point in it."""
+    return re.sub(r"(?i)\.(ya?ml|nc|gls|e?csv|tsv|fits?|fts|txt|dat|in)$", "", os.fspath(path))
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
