@@ -10,11 +10,11 @@ from scipy import optimize
 from freeform.arrays import Complexes, Floats, to_nearest
 from freeform.cutout import Cutout
 from freeform.imaging import search
-from freeform.imaging.arrivals import arrivals
 from freeform.imaging.foreground import Foreground, Solution
 from freeform.imaging.linear import Block, Normal
 from freeform.imaging.noise import bad_pixels
 from freeform.lens import Image
+from freeform.ordering.by_position import arrivals
 
 _LEAST_ERROR = 0.008, 0.01
 """Of an image's place and of the galaxy's, over the FWHM: what no PSF and no ellipse can fix."""

@@ -10,7 +10,7 @@ import numpy as np
 from freeform.arrays import Complexes, Flags, Floats, Integers, to_nearest
 from freeform.cutout import Cutout
 from freeform.errors import ExplainedError
-from freeform.imaging import arrivals, peaks
+from freeform.imaging import image_sets, peaks
 from freeform.imaging.foreground import Foreground, Solution
 from freeform.imaging.window import Window, radius_for
 
@@ -230,7 +230,7 @@ def _chosen(
     for size in [count] if count else _WORST:
         if points.size >= size:
             sets = np.array(list(itertools.combinations(range(points.size), size)))
-            chi2 = arrivals.fitted(points[sets], fluxes[sets]).chi2
+            chi2 = image_sets.chi2(points[sets], fluxes[sets])
             # Clumps must not be excused in this way.
             are_points = heights[sets].min(axis=1) > _POINTLIKE / 2
             cost = np.minimum(chi2, np.where(are_points, chi2 / 4 + _DISTURBED, np.inf))

@@ -8,21 +8,20 @@ import numpy as np
 from freeform.lens import SAME_PLACE, Lens
 from freeform.ordering import topology
 from freeform.ordering.delays import Timing
-from freeform.ordering.draws import BLANK, MAX, MIN, PARITIES, Choice, Draws, Integers
+from freeform.ordering.draws import BLANK, MAX, MIN, PARITIES, PARITY_DOUBT, Choice, Draws, Integers
 from freeform.ordering.geometry import Bodies, Geometry
-from freeform.ordering.wording import FROM_THE_LENS, Wording
+from freeform.ordering.wording import AT_ODDS, FROM_THE_LENS, Wording
 from freeform.schema import FieldError
 
-_DRAWS = (2000, 30_000)
-"""The second is for a lens of which the first leaves too few."""
+_DRAWS = (2000, 8000, 30_000)
+"""Each is for a lens of which the one before leaves too few."""
 _ENOUGH, _FEWEST = 100, 10
 """Effective draws."""
-_PARITY_DOUBT = 0.02
-"""Ask if all other parities together have this probability."""
 _WORTH_LISTING = 0.002
-_UNLIKELY, _RULED_OUT = 0.2, 0.002
+_UNLIKELY, _RULED_OUT = 0.25, 0.002
 """Probabilities, by the positions, of an order that the delays are sure of."""
-_FLIP_ODDS = 5
+_FLIP_ODDS = 3
+"""Refuse delays that fit this many times better with their signs reversed."""
 _WORTH_A_WORD = 2.0
 """Deviations by which a delay opposes the order that is chosen."""
 
@@ -42,7 +41,8 @@ def ordered(lens: Lens, index: int, is_blank: Sequence[bool]) -> tuple[Lens, tup
     )
     lens = lens.with_source(index, images=images)
     if choice.close:
-        return lens.with_settings(arrival_order=False), (*notes, case.wording.left_open(choice))
+        lens = dataclasses.replace(lens, model=dataclasses.replace(lens.model, arrival_order=False))
+        notes += (case.wording.left_open(choice),)
     return lens, notes
 
 
@@ -66,48 +66,61 @@ class _Case:
         self.wording = Wording([image.name for image in self.images], subject)
 
     def decide(self) -> tuple[Choice, tuple[str, ...]]:
-        by_place = self._by_place()
-        if by_place is not None:
-            self._check_origin(by_place.choices(1)[0])
+        unaided = self._by_place()
+        is_disputed = unaided is not None and unaided.share(self.known) < _RULED_OUT
+        if unaided and not is_disputed:
+            by_place = unaided.with_parities(self.known)
+            self._check_origin(by_place)
             self._check_delays(by_place)
-            draws = by_place.weighted(self.timing.likelihood(by_place))
-        if by_place is None or draws.effective_count < _FEWEST:
-            self._check_origin(None)
-            by_place, draws = None, self._by_delays()
-        choices = draws.choices(_WORTH_LISTING)
-        best = choices[0]
-        self._check_origin(best)
-        if best.probability < 1 - _PARITY_DOUBT:
-            raise FieldError("images", cause=self.wording.question(choices, by_place is not None))
-        if not self.missing_images:
-            self._check_topology(best)
-        return best, self._notes(best, by_place)
+            draws = self._timed(by_place)
+            if draws.effective_count >= _FEWEST:
+                choice = self._choose(draws, is_modelled=True)
+                return choice, self._notes(choice, by_place)
+        self._check_origin(None)
+        choice = self._choose(self._by_delays(), is_modelled=False)
+        return choice, self._notes(choice, None, unaided if is_disputed else None)
 
     def _by_place(self) -> Draws | None:
-        """From the positions and the parities given; None if no simple lens has them."""
+        """From the positions alone, but enough to outlast the delays and the parities given."""
         if not self.geometry.is_modelled:
             return None
         for count in _DRAWS:
             every = self.geometry.draws(count)
             draws = topology.plausible(every, self.geometry.points, self.missing_images)
-            draws = draws.with_parities(self.known)
-            if draws.weighted(self.timing.likelihood(draws)).effective_count > _ENOUGH:
+            if self._timed(draws.with_parities(self.known)).effective_count > _ENOUGH:
                 break
         return draws if draws.effective_count >= _FEWEST else None
 
+    def _timed(self, draws: Draws, sign: int = 1) -> Draws:
+        return draws.weighted(self.timing.likelihood(draws, sign))
+
     def _by_delays(self) -> Draws:
-        """From the delays, the parities given and topology. Outer images are a little earlier."""
-        times = self.timing.times(_DRAWS[-1])
+        """From the delays, the parities given and topology. Outer images tend to be earlier."""
+        times, is_allowed = self.timing.times(_DRAWS[-1])
+        if not is_allowed.any():
+            raise FieldError("delays", cause=AT_ODDS)
         guesses = np.random.default_rng(0).integers(len(PARITIES), size=times.shape)
         parities = np.where(self.known[:, None] == BLANK, guesses, self.known[:, None])
-        is_outward = np.triu(np.ones((len(times),) * 2), 1)[..., None] * (times[:, None] > times)
-        draws = Draws(parities, times, 0.8 ** is_outward.sum(axis=(0, 1)))
+        outer, inner = np.triu_indices(len(times), 1)
+        overtakings = sum(times[i] > times[j] for i, j in zip(outer, inner, strict=True))
+        draws = Draws(parities, times, is_allowed * np.exp(-overtakings / len(times)))
         return topology.plausible(draws, None, self.missing_images)
 
-    def _check_origin(self, choice: Choice | None) -> None:
+    def _choose(self, draws: Draws, is_modelled: bool) -> Choice:
+        choices = draws.choices(_WORTH_LISTING)
+        best = choices[0]
+        if best.probability < 1 - PARITY_DOUBT or draws.effective_count < _FEWEST:
+            raise FieldError("images", cause=self.wording.question(choices, is_modelled))
+        self._check_origin(draws)
+        if not self.missing_images:
+            self._check_topology(best)
+        return best
+
+    def _check_origin(self, draws: Draws | None) -> None:
         """An image at the origin is far more often a mistake than a full set's maximum."""
-        is_central = choice is not None and choice.parities[-1] == MAX and len(self.images) % 2
-        if self.is_at_origin and not is_central:
+        if not self.is_at_origin:
+            return
+        if draws is None or draws.choices(1)[0].parities[-1] != MAX or len(self.images) % 2 == 0:
             cause = f"{self.images[-1].name} is at (0, 0), but {FROM_THE_LENS}, not from an image"
             raise FieldError("images", cause=f"{cause}; if it is the central one, give parity max")
 
@@ -115,11 +128,11 @@ class _Case:
         chances = np.where(self.timing.is_sure, by_place.precedence(), 1)
         if chances.min() > _UNLIKELY:
             return
-        given, flipped = (by_place.weights @ self.timing.likelihood(by_place, s) for s in (1, -1))
+        given, flipped = (self._timed(by_place, sign).weights.sum() for sign in (1, -1))
         flip_fits = flipped > max(_FLIP_ODDS * given, _RULED_OUT * by_place.weights.sum())
         if flip_fits or chances.min() < _RULED_OUT:
             first, second = divmod(int(chances.argmin()), len(chances))
-            draws = by_place.weighted(self.timing.likelihood(by_place, -1) if flip_fits else 1)
+            draws = self._timed(by_place, -1) if flip_fits else by_place
             cause = self.wording.contradiction(first, second, draws.choices(1)[0], flip_fits)
             raise FieldError("delays", cause=cause)
 
@@ -131,17 +144,19 @@ class _Case:
         elif choice.parities[choice.order[0]] != MIN and self.timing.sigmas.any():
             raise FieldError("delays", cause=self.wording.starts_late(choice))
 
-    def _notes(self, choice: Choice, by_place: Draws | None) -> tuple[str, ...]:
+    def _notes(
+        self, choice: Choice, by_place: Draws | None, disputing: Draws | None = None
+    ) -> tuple[str, ...]:
         has_parities, sigmas = bool(np.any(self.known != BLANK)), self.timing.sigmas
-        grounds = ["their positions"] * (by_place is not None) + ["the delays"] * bool(sigmas.any())
+        grounds = ["their positions"] * bool(by_place) + ["the delays"] * bool(sigmas.any())
         grounds += ["the parities given"] * has_parities
         notes = [self.wording.chosen(choice, grounds or ["topology"])]
-        if by_place is None:
-            notes.append(self.wording.unmodelled(has_parities))
-        elif sigmas.any():
-            alone = by_place.with_parities(choice.parities).weights.sum() / by_place.weights.sum()
-            if alone < 1 - _PARITY_DOUBT:
-                notes.append(self.wording.rests_on_signs())
+        if disputing:
+            notes.append(self.wording.kept(disputing.choices(1)[0]))
+        elif not by_place:
+            notes.append(self.wording.unmodelled())
+        elif sigmas.any() and by_place.share(choice.parities) < 1 - PARITY_DOUBT:
+            notes.append(self.wording.rests_on_signs())
         against = np.tril(sigmas[choice.order][:, choice.order])
         if against.max() > _WORTH_A_WORD:
             first, second = choice.order[list(divmod(int(against.argmax()), len(against)))]

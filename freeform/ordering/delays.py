@@ -9,6 +9,7 @@ import numpy as np
 
 from freeform.lens import Source
 from freeform.ordering.draws import Draws, Flags, Floats, Integers, normals
+from freeform.ordering.wording import AT_ODDS
 from freeform.schema import FieldError
 
 _SURE = 3.0
@@ -40,11 +41,10 @@ class Timing:
         gaps = np.linalg.norm(self._spread[:, None] - self._spread, axis=-1) + np.eye(count)
         self.sigmas: Floats = ((self._times - self._times[:, None]) / gaps).round(2)
         """By how many deviations image j comes after image i."""
-        is_forced = _forced(source, ends, count)
         signs = self.sigmas[ends[:, 0], ends[:, 1]] * days
-        if (is_forced & is_forced.T).any() or np.any((signs < 0) & (abs(days) > _SURE * errors)):
-            cause = "they contradict each other; each is t(to) - t(from), so check their signs"
-            raise FieldError("delays", cause=cause)
+        if np.any((signs <= 0) & (abs(days) > _SURE * np.maximum(errors, _LEAST_ERROR * longest))):
+            raise FieldError("delays", cause=AT_ODDS)
+        is_forced = _forced(source, ends, count)
         self.sigmas[is_forced], self.sigmas[is_forced.T] = _CERTAIN, -_CERTAIN
         self.sigmas = self.sigmas.clip(-_CERTAIN, _CERTAIN)
 
@@ -57,16 +57,17 @@ class Timing:
         """Of each draw's order of arrival; with a `sign` of -1, if every delay were reversed."""
         factors = np.ones_like(draws.weights)
         for i, j in zip(*np.nonzero(self.sigmas > 0), strict=True):
-            against = math.erfc(self.sigmas[i, j] / math.sqrt(2)) / 2
+            sigmas = self.sigmas[i, j]
+            against = math.erfc(sigmas / math.sqrt(2)) / 2 * (sigmas < _CERTAIN)
             is_met = sign * draws.times[i] < sign * draws.times[j]
-            factors *= np.where(
-                is_met, 1, 0 if self.sigmas[i, j] == _CERTAIN else against / (1 - against)
-            )
+            factors *= np.where(is_met, 1, against / (1 - against))
         return factors
 
-    def times(self, count: int) -> Floats:
-        """Draws of the arrivals from the delays alone, shaped (image, draw)."""
-        return self._times[:, None] + self._spread @ normals(self._times.size, count)
+    def times(self, count: int) -> tuple[Floats, Flags]:
+        """Draws of the arrivals from the delays alone, and which of them obey every sure sign."""
+        times = self._times[:, None] + self._spread @ normals(self._times.size, count)
+        first, second = np.nonzero(self.is_sure)
+        return times, np.asarray((times[first] < times[second]).all(axis=0))
 
 
 def _forced(source: Source, ends: Integers, count: int) -> Flags:
@@ -75,9 +76,8 @@ def _forced(source: Source, ends: Integers, count: int) -> Flags:
     for (i, j), delay in zip(ends, source.delays, strict=True):
         if delay.within:
             least[i, j], least[j, i] = delay.days - delay.within, -delay.days - delay.within
-    # Only chains of known signs count, so that limits which are merely too tight are no fault here.
-    steps = np.where(least > 0, least, -np.inf)
+    chained = least
     for middle in range(count):
-        steps = np.maximum(steps, steps[:, middle, None] + steps[middle])
-    onward = (least[:, :, None] + least[None]).max(axis=1)
-    return np.asarray((steps > 0) | ((onward > 0) & np.isinf(least) & ~np.eye(count, dtype=bool)))
+        chained = np.maximum(chained, chained[:, middle, None] + chained[middle])
+    # Limits that are too tight to add up are for the model to report; their signs still count.
+    return np.asarray((least if np.any(chained.diagonal() > 0) else chained) > 0)

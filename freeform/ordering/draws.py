@@ -15,8 +15,12 @@ Integers: TypeAlias = NDArray[np.intp]
 PARITIES = ("min", "saddle", "max")
 MIN, SADDLE, MAX = range(3)
 BLANK = -1
+_ROWS_AT_ONCE = 64
+"""So that most lenses of a catalogue share their random numbers."""
 
-_ORDER_DOUBT = 0.02
+PARITY_DOUBT = 0.02
+"""Parities are in doubt if all others together have this probability."""
+_ORDER_DOUBT = 0.04
 """Two images may arrive in either order if the less likely has this probability."""
 
 
@@ -43,6 +47,10 @@ class Draws(NamedTuple):
         """Only those that agree wherever `known` is not BLANK."""
         is_known = known != BLANK
         return self.weighted((self.parities[is_known] == known[is_known, None]).all(axis=0))
+
+    def share(self, known: Integers) -> float:
+        """The probability of these parities."""
+        return float(self.with_parities(known).weights.sum() / self.weights.sum())
 
     @property
     def effective_count(self) -> float:
@@ -73,7 +81,11 @@ class Draws(NamedTuple):
         return Choice(float(probability), parities, order, close)
 
 
-@lru_cache(maxsize=8)
 def normals(rows: int, count: int) -> Floats:
     """Always the same, so that an answer depends on the lens alone. Do not write to them."""
+    return _normals(_ROWS_AT_ONCE * -(-rows // _ROWS_AT_ONCE), count)[:rows]
+
+
+@lru_cache(maxsize=6)
+def _normals(rows: int, count: int) -> Floats:
     return np.random.default_rng(0).standard_normal((rows, count))

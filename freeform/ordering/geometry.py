@@ -35,10 +35,14 @@ _ORDERS = np.arange(1, 7)
 _MASS_SIGMA, _CORE_SIGMA = 0.4, 0.4
 _SMALL_CORE = 0.01
 _CORES, _CORE_SHARE = (0.03, 0.08, 0.2, 0.5), 0.1
-"""Tried too where an image is near enough to the centre to be a maximum."""
+"""Tried too for a triple, and where an image is near enough to the centre to be a maximum."""
 _CENTRAL = 0.5
-_MISS = 0.003
-"""How far a ray may pass from the source, for what the model lacks."""
+_MISS, _MISS_REACH = 0.003, 0.3
+"""How far a ray strays for what the model lacks, and over what distance rays stray together."""
+_LEAST_POSITION_SIGMA = 0.002
+_LEAST_SQUEEZE = 0.02
+_EXCESS_CHI2 = 3
+"""Over the degrees of freedom. It is small because the widest kind fits nearly any true lens."""
 _LEAST_KAPPA = -0.05
 _STEP = 1e-4
 _STENCIL = _STEP * np.array([0, 1, -1, 1j, -1j, 1 + 1j, -1 - 1j])
@@ -83,24 +87,23 @@ class Geometry:
         both = _upright(np.append(points, bodies.places) / scale)
         self.points = both[: points.size]
         self._bodies = Bodies(both[points.size :], bodies.is_point, bodies.radii / scale)
-        self._miss = float(np.hypot(_MISS, position_sigma / scale))
+        self._error = max(_LEAST_POSITION_SIGMA, position_sigma / scale)
         self._offset = centre_sigma / scale
         cores = {_SMALL_CORE: 1.0}
-        if points.size > 2 and abs(self.points[-1]) < _CENTRAL:
+        if points.size == 3 or (points.size > 3 and abs(self.points[-1]) < _CENTRAL):
             cores |= dict.fromkeys(_CORES, _CORE_SHARE)
         fits = [self._fit(core, share) for core, share in cores.items()]
         self._means, self._spreads, self._evidence, chi2 = map(
             np.concatenate, zip(*fits, strict=True)
         )
-        freedom = 2 * points.size - 2
-        self.is_modelled = bool(chi2.min() < freedom + 3 * np.sqrt(2 * freedom))
+        self.is_modelled = bool(chi2.min() < 2 * points.size - 2 + _EXCESS_CHI2)
 
     def draws(self, count: int) -> Draws:
         """About `count` of them."""
         shares = np.exp(self._evidence - self._evidence.max())
         # The weights below can favour a class whose evidence is poor, so each gets some draws.
-        counts = np.ceil(count * shares**0.3 / np.sum(shares**0.3)).astype(int)
-        noise = normals(self._spreads.shape[-1], count + counts.size)
+        counts = 1 + (count * shares**0.3 / np.sum(shares**0.3)).astype(int)
+        noise = normals(self._spreads.shape[-1], count + len(_KINDS) * (1 + len(_CORES)))
         parts = zip(self._means, self._spreads, counts, counts.cumsum(), strict=True)
         fields = np.hstack(
             [mean + spread @ noise[:, end - n : end] for mean, spread, n, end in parts]
@@ -123,13 +126,14 @@ class Geometry:
         shapes = (_DIFFERENCES @ np.concatenate([galaxy, others])).reshape(-1, 6 * count).T
         mean = shapes[:, 0] + shapes[:, len(galaxy) :] @ strengths
         spreads = shapes * np.hstack([deviations, np.tile(widths, (len(_KINDS), 1))])[:, None]
-        # Differences between the rays leave out the source. Near the centre, a small shift of
-        # an image moves its ray far.
+        # Differences between the rays leave out the source.
         between = np.kron(np.eye(2), np.diff(np.eye(count), axis=0))
-        misses = between * np.tile(self._miss * np.maximum(1, mean[3 * count : 4 * count]), 2)
+        misses = between @ _misses(z, self._error)
         bends = slice(count, 3 * count)
         design = np.concatenate([between @ spreads[:, bends], [misses] * len(_KINDS)], axis=-1)
-        spreads = np.concatenate([spreads, np.zeros((*spreads.shape[:2], 2 * count))], axis=-1)
+        spreads = np.concatenate(
+            [spreads, np.zeros((*spreads.shape[:2], misses.shape[1]))], axis=-1
+        )
         wanted = between @ (np.append(z.real, z.imag) - mean[bends])
         covariance = design @ design.swapaxes(1, 2)
         inverse = np.linalg.inv(covariance)
@@ -145,6 +149,17 @@ def _upright(points: Complexes) -> Complexes:
     turned = points * np.exp(-1j * np.angle(points[0]))
     heights = turned.imag[np.abs(turned.imag) > 1e-6]
     return np.asarray(turned.conj() if heights.size and heights[0] < 0 else turned)
+
+
+def _misses(z: Complexes, error: float) -> Floats:
+    """The rays' x and then y, as they answer independent deviations that are not the lens's."""
+    radii, apart = np.abs(z), np.abs(z - z[:, None])
+    shared = np.linalg.cholesky(np.exp(-((apart / _MISS_REACH) ** 2) / 2) + 1e-8 * np.eye(z.size))
+    # An error along the ring hardly moves a ray, which is how a close pair shows its parities.
+    squeeze = np.hypot(1 - 1 / np.hypot(radii, _CORES[0]), _LEAST_SQUEEZE)
+    outward = error * np.diag(np.exp(1j * np.angle(z)))
+    misses = np.hstack([outward, 1j * outward * squeeze, _MISS * shared, 1j * _MISS * shared])
+    return np.vstack([misses.real, misses.imag])
 
 
 def _galaxy(z: Complexes, core: float, offset: float) -> tuple[Floats, Floats]:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from freeform.ordering.draws import MAX, MIN, SADDLE, Complexes, Draws, Floats, Integers
+from freeform.ordering.draws import MAX, MIN, SADDLE, Complexes, Draws, Flags, Floats, Integers
 
 _ONE_MISSING = 0.3
+_BEYOND_A_QUAD = 0.05
 _UNHEARD_OF = 1e-4
 _RARE = 0.002
 _LATE_MINIMUM = 0.2
@@ -20,7 +21,8 @@ def plausible(draws: Draws, points: Complexes | None, missing_images: bool = Fal
     """`points` is None if the positions are not to be trusted."""
     minima, saddles, maxima = (np.sum(draws.parities == kind, axis=0) for kind in range(3))
     missing = np.abs(minima + np.maximum(maxima, 1) - saddles - 1) + (maxima > 1)
-    weights = _ONE_MISSING**missing
+    pairs = np.maximum(saddles, minima + np.maximum(maxima, 1) - 1)
+    weights = _ONE_MISSING**missing * np.where(pairs > 2, _BEYOND_A_QUAD, 1)
     if not missing_images:
         weights = weights * np.where((missing > 1) | (minima == 0), _UNHEARD_OF, 1)
     # A maximum is the faintest image, so it is not seen while others are missed.
@@ -33,7 +35,7 @@ def plausible(draws: Draws, points: Complexes | None, missing_images: bool = Fal
     return draws.weighted(weights)
 
 
-def _in_sequence(draws: Draws, is_whole: Floats) -> Floats:
+def _in_sequence(draws: Draws, is_whole: Flags) -> Floats:
     """Minima come first, then saddles, then maxima."""
 
     def first(parity: int) -> Floats:

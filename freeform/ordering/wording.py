@@ -11,6 +11,7 @@ SETTLE = (
 )
 FROM_THE_LENS = "positions must be measured from the lens's centre"
 _CONVENTION = "a delay is t(to) - t(from), positive if `to` arrives later"
+AT_ODDS = f"they contradict each other; check their signs: {_CONVENTION}"
 _MOST_LISTED = 4
 
 
@@ -52,9 +53,17 @@ class Wording(NamedTuple):
             f"only by {sigmas:.1f} sigma: check that {_CONVENTION}."
         )
 
-    def unmodelled(self, has_parities: bool) -> str:
-        given = " with the parities given" * has_parities
-        return f"No simple lens makes the images{self.subject}{given}: {FROM_THE_LENS}."
+    def unmodelled(self) -> str:
+        return (
+            f"No simple lens fits the data{self.subject}, so the positions were not used: check "
+            f"that they are measured from the lens's centre, and that {_CONVENTION}."
+        )
+
+    def kept(self, likelier: Choice) -> str:
+        return (
+            f"The parities given{self.subject} were kept, but check them: by their positions the "
+            f"images look like {self.spelled(likelier)}."
+        )
 
     def question(self, choices: Sequence[Choice], is_modelled: bool) -> str:
         listed = "; or ".join(map(self.spelled, choices[:_MOST_LISTED]))
@@ -62,21 +71,22 @@ class Wording(NamedTuple):
         if is_modelled:
             return f"more than one choice of parities fits: {listed}. To choose, {SETTLE}"
         return (
-            f"no simple lens makes these images ({FROM_THE_LENS}), which leaves their parities "
-            f"open, as in {listed}. To go on, {SETTLE}"
+            f"no simple lens fits the data ({FROM_THE_LENS}; check any parities given), which "
+            f"leaves the parities open, as in {listed}. To go on, {SETTLE}"
         )
 
     def incomplete(self, choice: Choice) -> str:
         return (
             f"these look like {self.spelled(choice)}, which is no full set of images "
-            f"({FROM_THE_LENS}). If some are left out, set missing_images in the model, and {SETTLE}"
+            f"({FROM_THE_LENS}). If some are left out, set missing_images in the model, "
+            f"and {SETTLE}"
         )
 
     def contradiction(self, first: int, second: int, choice: Choice, flip_fits: bool) -> str:
         remedy = (
             f"With every sign reversed they would fit: {_CONVENTION}"
             if flip_fits
-            else f"Reversing every sign would not fit either: check the names, and that {_CONVENTION}"
+            else f"Reversing every sign would not fit either: check the names; {_CONVENTION}"
         )
         return (
             f"they put {self.names[first]} before {self.names[second]}, but the images look like "
