@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import functools
 import numbers
 import re
 import reprlib
@@ -26,6 +27,8 @@ CONFIG = pydantic.ConfigDict(
     defer_build=True,
 )
 _MOST_FAULTS_SHOWN = 20
+_adapter: Callable[[type], pydantic.TypeAdapter[Any]] = functools.cache(pydantic.TypeAdapter)
+"""Making one takes far longer than using it."""
 
 
 class FieldError(ValueError):
@@ -136,7 +139,7 @@ def build(
 ) -> _Record:
     """Validate plain data. Each fault becomes one line of an InputError, led by its `place`."""
     try:
-        return pydantic.TypeAdapter(record).validate_python(data)
+        return _adapter(record).validate_python(data)
     except pydantic.ValidationError as error:
         faults = [(within + at, cause) for at, cause in map(_describe, error.errors())]
     lines = [place(at) + (f"{spell(at)}: " if at else "") + cause for at, cause in faults]
@@ -145,8 +148,7 @@ def build(
 
 def plain(record: Record) -> dict[str, Any]:
     """The inverse of `build`."""
-    adapter = pydantic.TypeAdapter(type(record))
-    return dict(adapter.dump_python(record, mode="json", by_alias=True))
+    return dict(_adapter(type(record)).dump_python(record, mode="json", by_alias=True))
 
 
 def spell(location: Location) -> str:

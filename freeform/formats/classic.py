@@ -11,7 +11,7 @@ from freeform.errors import InputError
 from freeform.formats.draft import Draft, place_in
 from freeform.lens import MAX_REDSHIFT
 from freeform.schema import Location
-from freeform.settings import BY_PRIOR
+from freeform.settings import BY_PRIOR, WIDE_H0
 
 _H0_GYR = 977.814
 """H0 in km/s/Mpc, times 1 / H0 in Gyr."""
@@ -138,8 +138,7 @@ class Sketch:
         model |= {"shear": _rounded(self.shear * efficiency)}
         model |= {"positivity": _rounded(self.floor * efficiency)}
         if (rp := model.setdefault("rp", 8)) > 1 and any(s.points for s in self.sources):
-            side = tile(self, rp) if self.maprad is None else self.maprad / rp
-            model["radius"] = _rounded(side * (rp + 0.5))
+            model["radius"] = self._radius(rp, tile(self, rp))
 
         lines = {(): self.line, **self.lines}
         sources = [self._source(index, lines) for index in range(len(self.sources))]
@@ -153,6 +152,17 @@ class Sketch:
         ]
         place = functools.partial(place_in, origin, lines)
         return Draft(data, place, (*self._general_notes(code), *self.notes))
+
+    def _radius(self, rp: int, usual_tile: float) -> float:
+        reach = max(abs(point) for source in self.sources for point in source.points)
+        if self.maprad is not None:
+            if (radius := self.maprad / rp * (rp + 0.5)) > reach:
+                return _rounded(radius)
+            self.note(
+                self.lines["model", "radius"],
+                "a map that leaves out an image has no equivalent, so it has its usual radius",
+            )
+        return _rounded(usual_tile * (rp + 0.5))
 
     def _efficiency(self) -> float:
         """1 for numbers that the schema is about to refuse."""
@@ -184,6 +194,10 @@ class Sketch:
             "x is kept as it is, and taken to point west. If yours points east, only the maps are "
             "mirrored.",
         ]
+        if "H0" not in self.model and any(source.delays for source in self.sources):
+            notes.append(
+                "H0 has no limits in the input; here they are {:g} and {:g}.".format(*WIDE_H0)
+            )
         return notes + [
             f"Line {line}: an exact delay is given limits of about {_EXACT:.1%}."
             for source in self.sources

@@ -1,9 +1,10 @@
 """Read lenses from a file in any of the formats that people bring."""
 
+import io
 import logging
 import os
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -55,7 +56,7 @@ def readings(
             content = file.read(_MAX_TABLE_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: cannot read the file: {error.strerror}") from None
-    text = content[: lens_yaml.MAX_BYTES].decode("utf-8-sig", "replace")
+    text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace").read(lens_yaml.MAX_BYTES)
     kind = _FORMATS.get(Path(path).suffix.lower()) or _format_of(text, Path(path).suffix.lower())
     given = {key: value for key, value in given.items() if value is not None}
     if given and kind != "table":
@@ -83,16 +84,23 @@ def readings(
 
 
 def notes_on(found: Sequence[Reading]) -> list[str]:
-    """A note on every lens stands once; the others are led by their lens's name."""
-    counts = Counter(note for one in found for note in set(one.notes))
-    notes = {
-        note if counts[note] == len(found) else f"{one.lens.name}: {note}": None
-        for one in found
-        for note in one.notes
-    }
+    """Each stands once, led by its lines, or else by its lenses unless it is about them all."""
+    lines, names = defaultdict[str, dict[str, None]](dict), defaultdict[str, list[str]](list)
+    for lens, own in found:
+        for note in dict.fromkeys(own):
+            if located := re.fullmatch(r"Line (\d+): (.*)", note):
+                note = located[2]
+                lines[note][located[1]] = None
+            names[note].append(lens.name)
+    notes = []
+    for note, about in names.items():
+        if where := [*lines[note]]:
+            notes.append(f"Line{'s' * (len(where) > 1)} {listed(where)}: {note}")
+        else:
+            notes.append(note if len(about) == len(found) else f"{listed(about)}: {note}")
     rest = len(notes) - _MOST_NOTES
     more = f"{rest} more notes are in the lens files that freeform convert writes."
-    return [*notes][:_MOST_NOTES] + [more] * (rest > 0)
+    return notes[:_MOST_NOTES] + [more] * (rest > 0)
 
 
 def _format_of(text: str, suffix: str) -> str:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from freeform.errors import InputError
 from freeform.formats import classic
@@ -86,7 +87,8 @@ class _Reader:
 
     def _set(self, keyword: str, values: list[float], line: int) -> None:
         lens = self._lenses[-1]
-        match keyword, *values:
+        command: list[Any] = [keyword, *values]
+        match command:
             case ("redshifts" | "zlens", z_lens, *z_source):
                 if lens.sources and z_lens != lens.z_lens:
                     raise Fault("gives this object a second lens redshift; start a new object")
@@ -179,9 +181,12 @@ class _Object(Sketch):
 
 
 def _words(text: str) -> Iterator[tuple[int, str]]:
-    """With their lines. A saved ensemble is read as far as its input goes."""
-    for line, content in enumerate(text.partition("#END INPUT")[0].splitlines(), 1):
-        for word in content.partition("#")[0].replace("\u2212", "-").split():
+    """With their lines. A title is passed over, and so are the models of a saved ensemble."""
+    text = re.sub("#.*", "", text.partition("#END INPUT")[0]).replace("\u2212", "-")
+    title = re.split(r"(?im)^[ \t]*object\s", text)[0]
+    skipped = 0 if is_input(title) else title.count("\n")
+    for line, content in enumerate(text.split("\n")[skipped:], skipped + 1):
+        for word in content.split():
             if word := word.strip(",;"):
                 yield line, word
 

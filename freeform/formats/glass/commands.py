@@ -154,7 +154,7 @@ class Commands:
     def shear(self, strength: Any = 0.1) -> None:
         lens, value = self._lens, _number(strength)
         if earlier := lens.lines.get(("model", "shear")):
-            self._note(f"this shear replaces that of line {earlier}")
+            self._note(f"GLASS adds this shear to that of line {earlier}; here it replaces it")
         lens.lines["model", "shear"] = self._line()
         if 0 <= value <= 1:
             lens.shear = value

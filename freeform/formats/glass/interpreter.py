@@ -280,8 +280,8 @@ class Interpreter:
 
     def _on_Subscript(self, node: ast.Subscript) -> Any:
         whole, key = self._visit(node.value), self._visit(node.slice)
-        if isinstance(whole, list | tuple | dict) and isinstance(key, int | str):
-            return whole[key]  # type: ignore[call-overload]
+        if type(whole) in (list, tuple, dict) and type(key) in (int, str):
+            return whole[key]  # One step, however large the whole is.
         if not isinstance(whole, list | tuple | dict | str | np.ndarray | Skipped):
             raise Refusal(f"{_quoted(node)} {_SUBSET}")
         return self._apply(lambda whole, key: whole[key], whole, key)
@@ -334,7 +334,8 @@ class Interpreter:
         return test
 
     def _on_Call(self, node: ast.Call) -> Any:
-        function, values, named = self._visit(node.func), self._values(node.args), {}
+        function, values = self._visit(node.func), self._values(node.args)
+        named: dict[str, Any] = {}
         for keyword in node.keywords:
             value = self._visit(keyword.value)
             named.update({keyword.arg: value} if keyword.arg else value)

@@ -109,6 +109,6 @@ class Priors:
                 unused += [(limits.line, "time_delay") for limits in source.delays.values()]
                 source.delays.clear()
         lens.notes += [
-            f"Line {line} has no effect, here or in GLASS: the prior {prior} is not included."
+            f"Line {line}: has no effect, here or in GLASS, as the prior {prior} is not included."
             for line, prior in unused
         ]

@@ -185,7 +185,7 @@ BUILTINS: dict[str, Any] = {
     **_skipped("", "print __file__"),
 }
 
-METHODS: dict[type, dict[str, Callable[..., Any]]] = {
+METHODS: dict[type, dict[str, Any]] = {
     list: {"append": list.append, "extend": list.extend, "index": list.index},
     tuple: {"index": tuple.index},
     dict: {
