@@ -19,7 +19,7 @@ _SAYS_WEST = re.compile(
 
 
 def has_positions(headings: list[str]) -> bool:
-    understood = (understand(re.sub(r"^(sky_?)?coords?\.", "", text)) for text in headings)
+    understood = map(understand, headings)
     roles = {heading.role for heading in understood if not heading.is_error}
     return any(roles.issuperset(pair) for pair in _PAIRS)
 
@@ -47,6 +47,7 @@ class Axes:
         # CASTLES heads its offsets "RA (arcsec)".
         self.is_sky = roles[0] == "ra" and not any(size in (1e-3, 1, 60) for size in stated)
         self.notes: list[str] = []
+        self._has_decimal_ra = False
         if self.is_sky:
             self._describe_sky(x_points)
         else:
@@ -65,14 +66,14 @@ class Axes:
                 if not (text := self._table.text(row, column)):
                     raise ValueError("is blank; give the position, or 0 for the origin of offsets")
                 own = angles.arcsec_in(column.unit) if columns and column.unit else None
-                parts.append(self._coordinate(text, axis, own))
+                parts.append(self._coordinate(text, axis, own, is_cell=bool(own or not columns)))
         (u, u_error, u_step), (v, v_error, v_step) = parts
         shrink = math.cos(math.radians(v / angles.DEGREE)) if self.is_sky else 1
         errors = [u_error * shrink, v_error]
         for axis, (found, size) in enumerate([] if columns else self._errors):
             if (error := self._table.error(row, found)) is not None:
                 errors[axis] = error * size * (shrink if size == angles.TIME_SECOND else 1)
-        return Point(complex(u, v), tuple(filter(None, errors)), max(u_step * shrink, v_step))
+        return Point(complex(u, v), tuple(filter(None, errors)), min(u_step * shrink, v_step))
 
     def typed(self, texts: tuple[str, str]) -> Point:
         """From an option or a keyword. Raises ValueError."""
@@ -100,7 +101,8 @@ class Axes:
         text = cells.with_points(cell, self._table.decimal_comma)
         unit = unit or self._units[axis]
         if self.is_sky:
-            if not is_cell and not self._has_decimal_ra:
+            # A centre need not be written in the form that the images are.
+            if not is_cell and angles.is_sexagesimal(text) == self._has_decimal_ra:
                 unit = None
             text = re.sub(r"\s*deg$", "", text)
             value, error = (
@@ -172,7 +174,7 @@ class Axes:
         if not direction and across.heading.role == "x":
             cause = f"may point east or west; name it x_east or x_west, or {advice}"
             raise self._table.fault(None, across, cause)
-        if not direction and _SAYS_WEST.search(self._table.sheet.remarks):
+        if not direction and _SAYS_WEST.search(self._table.sheet.remarks[:200_000]):
             cause = f"an offset in RA points east, but the table's remarks speak of west; {advice}"
             raise self._table.fault(None, across, cause)
         direction, vertical = direction or "east", up.heading.direction or "north"

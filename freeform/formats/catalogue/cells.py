@@ -42,7 +42,10 @@ def shows_decimal_comma(cell: str) -> bool:
 def tidy(cell: str) -> str:
     """Without LaTeX and typography."""
     text = re.sub(r"\\pm|\+/-|\+-", "±", cell.lower().translate(_DASHES))
-    text = re.sub(r"\\equiv|\\ph[ns]|\\[,;!]|[${}^_\u2261~](?<!^~)|^[$={]", "", text)
+    text = re.sub(r"\\equiv|\\ph[ns]|\\[,;!]|[${}\u2261]|^=", "", text)
+    # Any other ^ leads a footnote's number, which must not join the digits.
+    text = re.sub(r"[\^_](?=[-+hms])", "", text)
+    text = re.sub(r"(?:\\farcs|\\fs|\.[s\"\u2033]|[s\"\u2033]\.|\.'')(?=\d)", ".", text)
     return re.sub(r"^([-+])\s+", r"\1", " ".join(text.split()))
 
 

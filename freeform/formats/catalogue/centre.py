@@ -1,6 +1,5 @@
 """The lens centre, and the images' offsets from it."""
 
-import itertools
 import math
 
 from freeform.errors import InputError
@@ -27,6 +26,7 @@ class Centres:
         self._columns = [one for role in roles if has_both and (one := table.column(role))]
         if axes.is_sky and (stated := facts.keywords.get("sky_centre")):
             facts.keywords.setdefault("centre", stated)
+        self._is_typed = "centre" in facts.options | facts.keywords
 
     def find(self, cast: Cast, rows: list[Row], points: list[Point], notes: list[str]) -> Point:
         self._check_size(cast.images[0], points)
@@ -54,7 +54,7 @@ class Centres:
         self, galaxy: Member | None, rows: list[Row], notes: list[str]
     ) -> tuple[Stated | None, Point]:
         spots = [(row, self._columns) for row in rows if self._has_centre(row)]
-        if galaxy and (self._axes.has_position(galaxy.row) or not self._is_given(spots)):
+        if galaxy and (self._axes.has_position(galaxy.row) or not (spots or self._is_typed)):
             if spots:
                 notes.append(f"{self._columns[0].title} is not used: a row is the lens galaxy.")
             spots = [(galaxy.row, [])]
@@ -72,9 +72,6 @@ class Centres:
     def _has_centre(self, row: Row) -> bool:
         return any(self._table.text(row, column) for column in self._columns)
 
-    def _is_given(self, spots: object) -> bool:
-        return bool(spots) or "centre" in self._facts.options | self._facts.keywords
-
     def _origin(self, images: list[Member], points: list[Point]) -> Point:
         pair = "RA DEC" if self._axes.is_sky else "X Y"
         advice = f"add a row G for the lens galaxy, or {how_to_state('centre', pair)}"
@@ -89,11 +86,12 @@ class Centres:
     def _check_size(self, first: Member, points: list[Point]) -> None:
         size = max(abs(self._axes.offset(one.at, points[0].at)) for one in points)
         column = self._axes.columns[0]
-        if self._axes.is_sky and size > 2 * MAX_OFFSET:
+        least, most = _USUAL_SIZES
+        is_near_zero = not self._axes.has_unit and most < size > abs(points[0].at) / 10
+        if self._axes.is_sky and (size > 2 * MAX_OFFSET or is_near_zero):
             advice = f"if these are offsets, {how_to_state('unit', 'arcsec')}"
             cause = f"as sky coordinates, the images lie too far apart for one lens; {advice}"
             raise self._table.fault(first.row, column, f"{cause}; if of several lenses, name them")
-        least, most = _USUAL_SIZES
         if not (self._axes.is_sky or self._axes.has_unit or size == 0 or least < size < most):
             advice = how_to_state("unit", "deg" if size <= least else "mas")
             cause = f"has no unit, and a lens is seldom {size:.3g} arcsec across; {advice}"
@@ -103,10 +101,12 @@ class Centres:
         self, centre: Point, points: list[Point], place: str, notes: list[str]
     ) -> None:
         offsets = [self._axes.offset(one.at, centre.at) for one in points]
-        size = max((abs(a - b) for a, b in itertools.combinations(offsets, 2)), default=0)
-        away = abs(sum(offsets)) / len(offsets)
+        middle = sum(offsets) / len(offsets)
+        size, away = 2 * max(abs(offset - middle) for offset in offsets), abs(middle)
         if size and (away > _FAR * size or not math.isfinite(away)):
-            advice = "give it in the same frame and unit as the images"
-            raise InputError(f"{place}the lens centre is {away:.3g} arcsec from them; {advice}")
+            advice = "give it in the same frame and unit as theirs"
+            raise InputError(
+                f"{place}the lens centre is {away:.3g} arcsec from the images; {advice}"
+            )
         if size and away > 0.6 * size:
             notes.append("The lens centre does not lie among the images; check it.")

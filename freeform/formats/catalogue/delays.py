@@ -15,10 +15,13 @@ from freeform.formats.catalogue.members import Member
 from freeform.formats.catalogue.opening import open_sheet
 from freeform.formats.catalogue.sheet import Row, how_to_state, shown
 from freeform.formats.catalogue.table import Table
+from freeform.lens import MAX_IN_ALL
 from freeform.names import listed
 
 _MAX_BYTES = 20_000_000
 _NEEDS = "from, to and days; or pair and days"
+_SETTINGS = "delay_sigma", "positive_delay"
+_STATE_SIGMA = how_to_state("delay_sigma", "DAYS")
 
 
 class Found(NamedTuple):
@@ -34,7 +37,7 @@ class _Days:
         self.table, self._sigma, self.positive = table, sigma, positive
         self.column = table.column("delay")
         self._errors = table.errors("delay") if self.column else []
-        sizes = []
+        sizes: list[float] = []
         for column in filter(None, [self.column, *self._errors[:1]]):
             with table.blaming(None, column):
                 sizes.append(angles.days_in(column.unit) if column.unit else [*sizes, 1.0][0])
@@ -60,9 +63,6 @@ class _Days:
         data = {"from": ends[0], "to": ends[1], "days": round(days, 9) + 0.0}
         sigma = round(number.error, 9) if number.error else self._sigma
         return Found(data | {"sigma": sigma}, self.table.place(row, self.column))
-
-
-_STATE_SIGMA = how_to_state("delay_sigma", "DAYS")
 
 
 class DelayColumn:
@@ -127,9 +127,10 @@ class DelayTable:
     def __init__(self, table: Table, outer: Facts) -> None:
         self.table = table
         facts = Facts(table, Given())
-        facts.options = outer.keywords | facts.keywords | outer.options
-        sigma, positive = facts.setting("delay_sigma"), facts.setting("positive_delay")
         self.notes = facts.notes
+        own = facts.keywords
+        stated = [outer.choose(key, own.get(key), self.notes) for key in _SETTINGS]
+        sigma, positive = (one.value if one else None for one in stated)
         self._days = _Days(table, sigma, positive)
         if not _has_pairs(table.sheet.headings):
             raise table.fault(None, None, f"the columns must include {_NEEDS}")
@@ -168,6 +169,8 @@ class DelayTable:
         self, rows: list[Row], sources: dict[str, list[Member]], notes: list[str]
     ) -> dict[str, list[Found]]:
         """By source. A row that names none belongs to the first that has both its images."""
+        if len(rows) > MAX_IN_ALL:
+            raise self.table.fault(rows[0], None, f"one lens may have {MAX_IN_ALL} delays at most")
         found: dict[str, list[Found]] = {source: [] for source in sources}
         for row in rows:
             if number := self._days.measure(row):
@@ -179,7 +182,7 @@ class DelayTable:
         texts = [self.table.text(row, column) for column in self._ends]
         splits = [texts]
         if len(texts) == 1:
-            pair = re.sub(r"[-\s,/>:\u2192]", "", tidy(texts[0][:100]))
+            pair = re.sub(r"^(d|\u03b4|\\delta ?)t_?|[-\s,/>:()\u2192]", "", tidy(texts[0][:100]))
             splits = [[pair[:cut], pair[cut:]] for cut in range(1, len(pair))]
         own = self.table.text(row, self._source)
         for source in [own] if own in sources and own else sources:

@@ -19,17 +19,39 @@ _SEPARATORS = ",", ";", "\t", "|", "&", _GAPS, _SPACES
 _MOST_TITLE_LINES = 50
 _LONGEST_LINE = 100_000
 _COMMENT = re.compile(r'\s*"?[#%]')
-_EMPTY = re.compile(r"[-=_+:|,;&\s\"]*|\s*\\(\w*(line|rule)|begin\{|end\{|(start|end)data).*")
+_EMPTY = re.compile(r"[-=_+:|,;&\s\"]*|\s*\\(\w*(line|rule)|begin\{|end\{|(start|end)data).*|```.*")
+_OPEN_CELL = re.compile(r'(^|[,;\t])"[^",;\t][^"]*$')
+_CELL_END = re.compile(r'[^"]*"([,;\t]|$)')
+_SUMMARY = "total", "sum", "mean", "average"
 _ASSIGNMENT = re.compile(r"(?:^|(?<=[\s,;(]))([^\W\d][\w-]{0,30})\s?=")
 
 
 def numbered_lines(origin: str, text: str) -> list[Line]:
     lines = re.split(r"\r\n|\r|\n", text.replace("\xa0", " ").replace("\ufeff", ""))
     check_size(origin, len(lines) // 2, 0)
-    for number, line in enumerate(lines, 1):
-        if len(line) > _LONGEST_LINE:
-            raise InputError(f"{origin}, line {number}: is too long for a row of a table")
+    for at in range(len(lines)):
+        while len(lines[at]) <= _LONGEST_LINE and (end := _end_of_cell(lines, at)):
+            lines[at : end + 1] = [" ".join(lines[at : end + 1]), *[""] * (end - at)]
+        if len(lines[at]) > _LONGEST_LINE:
+            raise InputError(f"{origin}, line {at + 1}: is too long for a row of a table")
     return [line for line in enumerate(lines, 1) if not _EMPTY.fullmatch(line[1])]
+
+
+def _end_of_cell(lines: list[str], at: int) -> int | None:
+    """Spreadsheets quote a cell that runs over several lines; other lone quotes mean arcsec."""
+    if lines[at].count('"') % 2 == 0 or not _OPEN_CELL.search(lines[at]):
+        return None
+    ends = (end for end in range(at + 1, min(at + 20, len(lines))) if '"' in lines[end])
+    end = next(ends, None)
+    return end if end and _CELL_END.match(lines[end]) else None
+
+
+def read_plainly(origin: str, lines: list[Line], separator: str) -> Sheet:
+    """For the body of an ECSV file, which has a header line and rows and nothing else."""
+    head, *rows = [Row(number, _cells(text.strip(), separator)) for number, text in lines]
+    check_size(origin, len(rows), len(head.cells))
+    _fit_rows(origin, rows, len(head.cells), separator)
+    return Sheet(origin, head.cells, [""] * len(head.cells), rows)
 
 
 def read(origin: str, lines: list[Line], wanted: Wanted, needs: str) -> Sheet:
@@ -44,9 +66,8 @@ def read(origin: str, lines: list[Line], wanted: Wanted, needs: str) -> Sheet:
             titles = [line for line in body if line[0] < number]
             remarks = sorted(line for line in comments + titles if line[0] != number)
             return _sheet(origin, _split(text, separator), below, separator, remarks)
-    first_column = [_uncommented(text) for _, text in body[:_MOST_TITLE_LINES]]
     for separator in _SEPARATORS:
-        if wanted([_split(text, separator)[0] for text in first_column]):
+        if wanted([_split(text, separator)[0] for _, text in body[:_MOST_TITLE_LINES]]):
             return _transposed(origin, body, separator, comments)
     number, text = max(body[:5], key=lambda line: len(re.findall("[,;\t|]", line[1])))
     raise InputError(f"{origin}, line {number}: the header must name {needs} (found {shown(text)})")
@@ -83,9 +104,13 @@ def _split(text: str, separator: str) -> list[str]:
         text = re.sub(r"(?<=\w) +(?=[(\[])", "", text)
     if separator == "&":
         text = re.sub(r"\\\\.*|\\colhead", "", text)
+    return _cells(text, separator)
+
+
+def _cells(text: str, separator: str) -> list[str]:
     # A lone " is the sign for arcsec, or a ditto mark.
-    quoting = csv.QUOTE_NONE if text.count('"') < 2 else csv.QUOTE_MINIMAL
-    reader = csv.reader([text], delimiter=separator, skipinitialspace=True, quoting=quoting)
+    quote = '"' if text.count('"') > 1 else None
+    reader = csv.reader([text], delimiter=separator, skipinitialspace=True, quotechar=quote)
     return [cell.strip() for cell in next(reader, [])] or [""]
 
 
@@ -102,12 +127,8 @@ def _sheet(
     while rows and _is_prose(rows[-1].cells, headings, separator):
         number = rows.pop().number
         footnotes.append((number, texts[number]))
-    faults = Faults()
-    for row in rows:
-        with faults.caught():
-            _fit_row(origin, row, len(headings), separator)
-    faults.raise_any()
-    notes = tuple(f"Line {number} is taken as a footnote." for number, _ in footnotes[:-6:-1])
+    _fit_rows(origin, rows, len(headings), separator)
+    notes = tuple(f"Line {number}: left out, as a footnote." for number, _ in footnotes[:-6:-1])
     remarks = remarks + footnotes
     prose = "\n".join(text for _, text in remarks)
     return Sheet(origin, headings, units, rows, keywords(remarks), prose, notes)
@@ -127,12 +148,20 @@ def _aligned(units: list[str], headings: list[str], separator: str) -> list[str]
 
 
 def _is_prose(cells: list[str], headings: list[str], separator: str) -> bool:
-    """Words, with no number where a position belongs."""
+    """Words, with no number where a position belongs; or a spreadsheet's totals."""
     numbers = (cell for cell, text in zip(cells, headings, strict=False) if _holds_numbers(text))
     words = re.findall(r"[^\W\d]{2,}", " ".join(cells))
     has_number = any(re.match(r"[^\w]{0,2}\d", cell) for cell in numbers)
     is_spread = separator != _SPACES and not is_blank(cells[0]) and " " not in cells[0]
-    return not has_number and len(words) > 1 and not is_spread
+    return cells[0].lower() in _SUMMARY or (not has_number and len(words) > 1 and not is_spread)
+
+
+def _fit_rows(origin: str, rows: list[Row], width: int, separator: str) -> None:
+    faults = Faults()
+    for row in rows:
+        with faults.caught():
+            _fit_row(origin, row, width, separator)
+    faults.raise_any()
 
 
 def _fit_row(origin: str, row: Row, width: int, separator: str) -> None:
@@ -149,14 +178,13 @@ def _fit_row(origin: str, row: Row, width: int, separator: str) -> None:
 def _transposed(origin: str, body: list[Line], separator: str, comments: list[Line]) -> Sheet:
     """A column for each image and a line for each quantity, as CASTLES has them."""
     split = [Row(number, _split(text, separator)) for number, text in body]
-    width = len(next(row for row in split if _holds_numbers(row.cells[0])).cells)
+    width = max(len(row.cells) for row in split[:_MOST_TITLE_LINES] if _holds_numbers(row.cells[0]))
     check_size(origin, width, len(split))
     if separator in (_GAPS, _SPACES) and len(split[0].cells) == width - 1:
         split[0].cells.insert(0, "")
-    start = next(at for at, row in enumerate(split) if sum(map(bool, row.cells)) > 1)
+    start = next((at for at, row in enumerate(split) if sum(map(bool, row.cells)) > 1), 0)
     grid = split[start:]
-    for row in grid:
-        _fit_row(origin, row, width, separator)
+    _fit_rows(origin, grid, width, separator)
     headings = [row.cells[0] for row in grid]
     if not understand(headings[0]).role:
         headings[0] = "image"
@@ -183,7 +211,7 @@ def _keywords_in(number: int, text: str) -> Iterator[Keyword]:
     text = _uncommented(text[:1000]).split(" #")[0].strip(",;\t ")
     text = text[1:-1] if text[:1] == text[-1:] == '"' else text
     where = f"line {number}"
-    text = re.sub(r"^(\w+) (\w+)\s*=", r"\1_\2=", re.sub(r"\s+=", "=", text))
+    text = re.sub(r"^(\w+) (\w+)\s*=", r"\1_\2=", re.sub(r"(?<!\s)\s+=", "=", text))
     _, *parts = _ASSIGNMENT.split(text)
     for key, value in zip(parts[::2], parts[1::2], strict=True):
         value = value.strip(",;.\t ") if value.strip()[:1] != "." else value.strip(",;\t ")

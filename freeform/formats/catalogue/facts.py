@@ -10,6 +10,7 @@ from freeform.formats.catalogue.given import Given
 from freeform.formats.catalogue.headings import squashed, understand
 from freeform.formats.catalogue.sheet import Keyword, Row, shown
 from freeform.formats.catalogue.table import Column, Table
+from freeform.names import listed
 from freeform.schema import build, field_keys
 
 _OPTION = "the option"
@@ -48,8 +49,11 @@ class Facts:
         self.options = {k: Stated(v, _OPTION) for k, v in values.items() if v is not None}
         self.keywords: dict[str, Stated] = {}
         self.notes: list[str] = []
+        self._unknown: list[str] = []
         for keyword in table.sheet.keywords:
             self._add(keyword)
+        if self._unknown:
+            self.notes.append(f"Keywords not used: {listed(self._unknown)}.")
         for first, second in _HALVES:
             if first in self.keywords and second in self.keywords:
                 one, other = self.keywords[first], self.keywords[second]
@@ -94,6 +98,9 @@ class Facts:
         role = understand(keyword.key).role
         is_fact = role in _NUMBERS or role.endswith("_lens")
         if not (key := _KEYS.get(squashed(keyword.key)) or (role if is_fact else "")):
+            # Headers are full of other keywords, but a comment's may be one of ours, misspelt.
+            if keyword.is_binding and keyword.where.startswith("line"):
+                self._unknown.append(shown(keyword.key))
             return
         text = keyword.value.strip()
         text = text[1:-1] if len(text) > 2 and text[0] == text[-1] in "'\"" else text
@@ -120,7 +127,7 @@ class Facts:
     def _value(self, key: str, text: str) -> Any:
         """Raises ValueError."""
         if key in _NUMBERS:
-            bare = re.sub(r"\s*(\([^\d(].*\)|arcsec|days?|d)$", "", text)
+            bare = re.sub(r"\s?(\([^\d(][^(]*\)|arcsec|days?|d)$", "", text)
             number = cells.measure(bare, self._table.decimal_comma)
             if key == "delay_sigma" and number.value <= 0:
                 raise ValueError("must be above 0")

@@ -50,7 +50,7 @@ _ROLES = {
 }
 _ROLE = re.compile("|".join(f"(?P<{role}>{words})" for role, words in _ROLES.items()))
 _MEASURED = {"ra", "dec", "dra", "ddec", "x", "y", "delay", "kappa_ext"}
-_ERROR = "(?:err|errors?|sig|sigma|unc|uncertainty|std|stddev)"
+_ERROR = "(?:errors?|err|sigma|sig|uncertainty|unc|stddev|std)"
 _SIDE = "(lo|low|lower|minus|down|hi|high|up|upper|plus)"
 _ERROR_FORMS = [
     re.compile(form)
@@ -79,6 +79,7 @@ _SYMBOLS = {
 }
 _NOISE = re.compile(
     r"\\(mathrm|text|rm|it|bf)|cos[\s_\\(]*(dec?|delta)\)?|\(?(j?2000(\.0)?|icrs|fk5)\)?"
+    r"|^(sky_?)?(coords?|pos(ition)?)\."
 )
 _BRACKETS = re.compile(r"[(\[]([^()[\]]*)[)\]]|/\s*([^/]+)$|(\"|'+|°)$")
 _UNIT_SUFFIX = re.compile(
@@ -111,10 +112,14 @@ def understand(text: str) -> Heading:
     if len(text) > _LONGEST:
         return Heading()
     text = unicodedata.normalize("NFKC", text).translate(str.maketrans(_SYMBOLS)).strip()
+    text = re.sub(r"(?<![A-Za-z])dE(?![A-Za-z])", "d east", text)  # Whereas DE is declination.
+    text = re.sub(r"(?<=[(\[])\+?[EWN](?=[)\]])", lambda m: _POINTS[m[0][-1].lower()], text)
     reference = _REFERENCE.search(text)
     text = re.sub(r"\+/?-|\\pm", " err ", _REFERENCE.sub("", text).lower())
     text = _NOISE.sub("", re.sub(r"\^?\{?\\prime\s*\\prime\}?|\\arcsec", '"', text)).strip()
     heading = _with_qualifiers(text)
+    if text.endswith(("+", "-")) and heading.role == "delay":
+        heading = heading._replace(is_error=True)
     if text.startswith("-") and heading.role in ("dra", "ddec", "x", "y"):
         # The sign turns a known direction round; of a plain x it tells nothing.
         opposite = {"dra": "west", "ddec": "south", "y": "south"}.get(heading.role, "")

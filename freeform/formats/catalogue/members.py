@@ -70,13 +70,14 @@ class Labels:
         is_joined = not self.lens and all(joined)
         found: dict[str, list[Member]] = {}
         lens = source = ""
+        has_lenses = any(table.text(row, self.lens) for row in table.rows)
         for row, name, both in zip(table.rows, names, joined, strict=True):
             own = table.text(row, self.lens)
             if is_joined and both:
                 own, name = both.groups()
             if own and own not in (lens, *_DITTO):
                 lens, source = own, ""
-            if self.lens and not lens and any(table.text(r, self.lens) for r in table.rows):
+            if has_lenses and not lens:
                 raise table.fault(row, self.lens, "is blank; name the lens on its first row")
             if (own := table.text(row, self.source)) and own not in _DITTO:
                 source = own
@@ -99,9 +100,9 @@ class Labels:
         of: dict[str, list[Member]] = {"image": [], "galaxy": [], "other": []}
         for one, kind in zip(members, kinds, strict=True):
             of["image" if kind == "either" else kind].append(one)
-        main, *rest = self._main_first(of["galaxy"]) or [None]
-        others = of["other"] + [one for one in rest if one]
-        return Cast(self._with_sources(of["image"]), main, others)
+        galaxies = self._main_first(of["galaxy"])
+        main = galaxies[0] if galaxies else None
+        return Cast(self._with_sources(of["image"]), main, galaxies[1:] + of["other"])
 
     def _kind(self, member: Member, initials: set[str], galaxy: str | None) -> str:
         name = squashed(member.name) + "2" * member.name.endswith(("'", "\u2032"))
@@ -116,7 +117,9 @@ class Labels:
             # After F, a G may be the next image; so may L after K, and X after W.
             follows = chr(ord(name[0]) - 1).upper() in initials
             is_main = letter[1] and letter[2] in ("", "0", "1")
-            if (follows and (galaxy or not is_main)) or (is_main and galaxy == "none"):
+            if (follows and (galaxy or not is_main)) or (
+                is_main and (galaxy or "").lower() == "none"
+            ):
                 return "image"
             kind = "either" if follows else "galaxy" if is_main else "other"
         return "other" if galaxy and kind == "galaxy" else kind or "image"

@@ -1,6 +1,7 @@
 """From a file's bytes to a Sheet, in whichever format they are."""
 
 import io
+import itertools
 import re
 import warnings
 from collections.abc import Iterator
@@ -44,12 +45,14 @@ def open_sheet(path: Path, content: bytes, wanted: Wanted, needs: str) -> Sheet:
 def _ecsv(origin: str, lines: list[Line], wanted: Wanted, needs: str) -> Sheet:
     """The header is read as plain text, since astropy's loader builds objects from its tags."""
     body = [line for line in lines if not line[1].startswith("#")]
-    sheet = delimited.read(origin, body, wanted, needs)
+    if not body:
+        raise InputError(f"{origin}: has no rows; a table needs {needs}")
     header = "\n".join(text[2:] for _, text in lines[1:] if text.startswith("# "))
     if len(header) > _MAX_HEADER_BYTES:
         raise InputError(f"{origin}: its ECSV header is over {_MAX_HEADER_BYTES:,} bytes")
     with _blaming(origin, "ECSV"):
         fields = yaml.load(header, yaml.BaseLoader)
+        sheet = delimited.read_plainly(origin, body, "," if fields.get("delimiter") == "," else " ")
         columns = {column["name"]: column for column in fields["datatype"]}
         meta = fields.get("meta") or {}
         meta = meta if isinstance(meta, dict) else dict(next(iter(one.items())) for one in meta)
@@ -64,12 +67,9 @@ def _ecsv(origin: str, lines: list[Line], wanted: Wanted, needs: str) -> Sheet:
         if (mask := places.get(f"{name}.mask")) is not None:
             for row in sheet.rows:
                 row.cells[at] = "" if row.cells[mask] == "True" else row.cells[at]
-    return sheet._replace(
-        headings=_without_coordinate_prefix(sheet.headings),
-        units=[own or other for own, other in zip(units, sheet.units, strict=True)],
-        keywords=tuple(keyword for keyword in keywords if keyword.value),
-        remarks="\n".join(remarks),
-    )
+    said = tuple(keyword for keyword in keywords if keyword.value)
+    sheet = sheet._replace(units=units, keywords=said, remarks="\n".join(remarks))
+    return _checked(sheet, wanted, needs)
 
 
 def _listed(value: Any) -> list[Any]:
@@ -115,6 +115,7 @@ def _extension(origin: str, hdu: Any, primary: Any) -> Sheet:
             columns.append(["" if cell == str(column.null) else cell for cell in cells])
     cards = [*primary.cards, *hdu.header.cards]
     comments = [str(card.value) for card in cards if card.keyword == "COMMENT"]
+    comments = list(itertools.takewhile(lambda line: "BEGIN-ASTROPY" not in line, comments))
     keywords = [
         Keyword(card.keyword, str(card.value), "the header", is_binding=card.keyword != "OBJECT")
         for card in cards
@@ -123,7 +124,7 @@ def _extension(origin: str, hdu: Any, primary: Any) -> Sheet:
     described = [str(card.value) for card in cards if card.keyword.startswith("TCOMM")]
     return Sheet(
         origin,
-        _without_coordinate_prefix(hdu.columns.names),
+        hdu.columns.names,
         [column.unit or "" for column in hdu.columns],
         _rows(columns),
         (*keywords, *_in_comments(comments)),
@@ -161,10 +162,6 @@ def _rows(columns: list[list[str]]) -> list[Row]:
 def _in_comments(comments: list[str]) -> list[Keyword]:
     found = delimited.keywords(enumerate(comments))
     return [keyword._replace(where="the header") for keyword in found]
-
-
-def _without_coordinate_prefix(headings: list[str]) -> list[str]:
-    return [re.sub(r"^(sky_?)?coords?\.", "", heading) for heading in headings]
 
 
 def _checked(sheet: Sheet, wanted: Wanted, needs: str) -> Sheet:

@@ -21,6 +21,7 @@ from freeform.names import listed
 from freeform.schema import Location
 
 MAX_LENSES = 5000
+_MOST_IMAGES = 20
 
 
 def read(path: Path, content: bytes, given: Given) -> list[Draft]:
@@ -164,6 +165,10 @@ class _Lens:
         sources: dict[str, list[Member]] = {}
         for one in self._cast.images:
             sources.setdefault(one.source, []).append(one)
+        if len(most := max(sources.values(), key=len)) > _MOST_IMAGES:
+            advice = "tell sources or lenses apart in a column 'source' or 'lens'"
+            cause = f"one source has {len(most)} images, and the limit is {_MOST_IMAGES}; {advice}"
+            raise self._table.fault(most[0].row, None, cause)
         own = self._reader.columns["z_source"]
         if self._reader.z and not own:
             self._notes.append(f"On an image's row, {self._reader.z.title} is read as z_source.")

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from freeform.errors import InputError
 
 MAX_ROWS = 100_000
-MAX_COLUMNS = 1000
+_MAX_COLUMNS = 1000
+_MAX_CELLS = 5_000_000
 _MOST_FAULTS_SHOWN = 20
 
 
@@ -62,7 +63,10 @@ class Faults:
 
 
 def check_size(origin: str, rows: int, columns: int) -> None:
-    for count, limit, what in (rows, MAX_ROWS, "rows"), (columns, MAX_COLUMNS, "columns"):
+    counts = {"rows": rows, "columns": columns, "cells": rows * columns}
+    for (what, count), limit in zip(
+        counts.items(), (MAX_ROWS, _MAX_COLUMNS, _MAX_CELLS), strict=True
+    ):
         if count > limit:
             raise InputError(f"{origin}: has over {limit:,} {what}, which is the limit")
 
