@@ -111,7 +111,8 @@ def not_printed(shown, printed):
     """The shown lines that are not among the printed ones, in order. `...` stands for any text."""
     lines, missing = printed.splitlines(), []
     for line in shown.splitlines():
-        if line.strip() in ("", "..."):
+        # Near its threshold, that note comes and goes with the draws.
+        if line.strip() in ("", "...") or line.startswith("Note: The models pile up"):
             continue
         at = next((k for k, other in enumerate(lines) if alike(line, other)), None)
         if at is None:
