@@ -9,6 +9,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +18,10 @@ import numpy as np
 import freeform
 from freeform.formats.exports.kinds import KINDS
 
-ROOT = Path(__file__).parents[1]
-EXAMPLES = ROOT / "examples"
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+import peers
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
 FINE = {"rp": 10, "sp": 5, "seed": 1}
 PRIORS = {"smooth": -1, "uniform": 0}
 """With the power of H0 in each one's density."""
@@ -25,40 +29,43 @@ MODELS = 3
 REPEATS = 5
 
 
-def accuracy(work: Path, folders: list[Path]) -> None:
-    sys.path.insert(0, str(ROOT / "tests"))
-    import peers
+def round_trips(ensemble: freeform.Ensemble, work: Path) -> Iterator[tuple[str, float]]:
+    """Each error, with its label. Those of lenstronomy are for the mean and for single models."""
+    labels = ("position, mas", 1000), ("delay, %", 100), ("magnification, %", 100)
+    files = {to: work / f"{to}.json" for to in ("lenstronomy", "coolest", "hierarc")}
+    found = []
+    for choice in ({}, {"models": MODELS}):
+        (path,) = freeform.export(ensemble, None, files["lenstronomy"], **choice)
+        found += [("lenstronomy", misses) for misses in peers.lenstronomy_misses(ensemble, path)]
+    yield "lenstronomy rms deflection, mas", 1000 * peers.lenstronomy_ray_miss(ensemble, path)
+    freeform.export(ensemble, None, files["coolest"])
+    found.append(("COOLEST", peers.coolest_misses(ensemble, files["coolest"])))
+    for to, misses in found:
+        for (label, unit), miss in zip(labels, misses, strict=True):
+            yield f"{to} {label}", unit * miss
+    freeform.export(ensemble, None, files["hierarc"])
+    ours = np.percentile(ensemble.H0, [16, 50, 84])
+    (theirs,) = peers.hierarc_H0(files["hierarc"], [PRIORS[ensemble.lens.model.prior]])
+    yield "hierArc median H0, %", 100 * abs(theirs[1] / ours[1] - 1)
+    yield "hierArc interval, %", 100 * abs(np.ptp(theirs) / np.ptp(ours) - 1)
 
+
+def accuracy(work: Path, folders: list[Path]) -> None:
     paths = [path for folder in folders for path in sorted(folder.glob("*.yaml"))]
-    for prior, power in PRIORS.items():
-        rows: dict[str, list] = {"lenstronomy": [], "coolest": [], "hierarc": []}
+    for prior in PRIORS:
+        errors = defaultdict(list)
         for path in paths:
             try:
                 ensemble = freeform.model(freeform.read(path), prior=prior, **FINE)
             except freeform.NoModelError:
-                print(f"{path.stem}: no {prior} model fits", file=sys.stderr)
+                print(f"{path.stem}: no {prior} model fits")
                 continue
-            files = {to: work / f"{to}.json" for to in rows}
-            found = []
-            for choice in ({}, {"models": MODELS}):
-                freeform.export(ensemble, None, files["lenstronomy"], **choice)
-                found.append(peers.lenstronomy_misses(ensemble, files["lenstronomy"]))
-            rows["lenstronomy"].append(np.max(found, axis=0))
-            freeform.export(ensemble, None, files["coolest"])
-            rows["coolest"].append(peers.coolest_misses(ensemble, files["coolest"]))
-            freeform.export(ensemble, None, files["hierarc"])
-            ours = np.percentile(ensemble.H0, [16, 50, 84])
-            theirs = peers.hierarc_H0(files["hierarc"], power)
-            rows["hierarc"].append([theirs[1] / ours[1] - 1, np.ptp(theirs) / np.ptp(ours) - 1])
-            last = " ".join(f"{value:.1e}" for row in rows.values() for value in row[-1])
-            print(prior, path.stem, last, file=sys.stderr, flush=True)
-        print(f"{prior} prior, {len(rows['hierarc'])} lenses: the median lens, and the worst")
-        for to, values in rows.items():
-            labels = ["position, mas", "delay, %", "magnification, %"]
-            labels = ["median H0, %", "its interval, %"] if to == "hierarc" else labels
-            for label, column in zip(labels, np.abs(values).T, strict=True):
-                column *= 1000 if "mas" in label else 100
-                print(f"  {to:12} {label:17} {np.median(column):8.2g} {column.max():8.2g}")
+            for label, error in round_trips(ensemble, work):
+                errors[label].append(error)
+        print(f"{prior + ' prior':32} {'Cases':>8} {'Median':>8} {'Worst':>8} {'Over 1':>8}")
+        for label, own in errors.items():
+            sizes = f"{np.median(own):8.2g} {max(own):8.2g} {sum(np.greater(own, 1)):8}"
+            print(f"{label:32} {len(own):8} {sizes}", flush=True)
 
 
 def speed(work: Path) -> None:

@@ -49,10 +49,11 @@ def export(
     request = Request(result if lens is None else result.lens_named(lens), kind, options, paths)
     # Each format waits only for the libraries that it needs.
     contents = importlib.import_module(f"freeform.formats.exports.{kind.name}").contents(request)
-    # No file of a pair takes its place until both are written.
+    # No file takes its place until all are written.
     with ExitStack() as drafts:
         for path, content in zip(paths, contents, strict=True):
             file = drafts.enter_context(replacing(path))
             file.write(content)
             file.flush()
+            os.fsync(file.fileno())
     return paths

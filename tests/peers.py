@@ -14,6 +14,7 @@ from lenstronomy.LensModel.Solver.lens_equation_solver import LensEquationSolver
 from scipy.interpolate import RectBivariateSpline
 
 import freeform
+from freeform.analysis.sightline import Sightline
 
 
 class Misses(NamedTuple):
@@ -37,22 +38,26 @@ def misses(ours, position, days, magnification):
     )
 
 
-def lenstronomy_misses(ensemble, path):
-    """Of its own solver, which is told nothing of the images, over all models and sources."""
+def lens_model(data, model, source):
+    return LensModel(
+        data["lens_model_list"],
+        profile_kwargs_list=data["profile_kwargs_list"],
+        z_lens=data["z_lens"],
+        z_source=source["z_source"],
+        z_source_convention=data["z_source"],
+        cosmo=FlatLambdaCDM(model["H0"], model["Om0"]),
+    )
+
+
+def lenstronomy_misses(ensemble, path, **search):
+    """Of its own solver, which is told nothing of the images: one for each model and source."""
     data, found = json.loads(path.read_text()), []
     for model in data["models"]:
+        kwargs, kappa_ext = model["kwargs_lens"], model["kappa_ext"]
         for number, source in enumerate(model["sources"], 1):
-            mass = LensModel(
-                data["lens_model_list"],
-                profile_kwargs_list=data["profile_kwargs_list"],
-                z_lens=data["z_lens"],
-                z_source=source["z_source"],
-                z_source_convention=data["z_source"],
-                cosmo=FlatLambdaCDM(model["H0"], model["Om0"]),
-            )
-            kwargs, kappa_ext = model["kwargs_lens"], model["kappa_ext"]
+            mass = lens_model(data, model, source)
             x, y = LensEquationSolver(mass).image_position_from_source(
-                source["x"], source["y"], kwargs, **data["kwargs_solver"]
+                source["x"], source["y"], kwargs, **data["kwargs_solver"] | search
             )
             ours = our_images(ensemble, model["model"], number)
             nearest = np.abs(ours.position[:, None] - (x + 1j * y)).argmin(axis=1)
@@ -60,7 +65,19 @@ def lenstronomy_misses(ensemble, path):
             days = mass.arrival_time(x, y, kwargs, kappa_ext=kappa_ext)
             fluxes = mass.magnification(x, y, kwargs) / (1 - kappa_ext) ** 2
             found.append(misses(ours, x + 1j * y, days, fluxes))
-    return Misses(*np.max(found, axis=0))
+    return found
+
+
+def lenstronomy_ray_miss(ensemble, path):
+    """The first model's rms error of deflection in arcsec, anywhere about the Einstein ring."""
+    data, rng = json.loads(path.read_text()), np.random.default_rng(0)
+    model = data["models"][0]
+    points = ensemble.lens.ring_radius * rng.uniform(0.5, 1.5, 1000)
+    points = points * np.exp(2j * np.pi * rng.random(points.size))
+    mass = lens_model(data, model, model["sources"][0])
+    x, y = mass.alpha(points.real, points.imag, model["kwargs_lens"])
+    ours = Sightline.of(ensemble.choose(model["model"])).deflector.at(0, points).deflection
+    return np.sqrt(np.mean(np.abs(x + 1j * y - ours) ** 2))
 
 
 def read_coolest(path):
@@ -92,8 +109,8 @@ def coolest_misses(ensemble, path):
     return misses(ours, x + 1j * y, days, 1 / np.linalg.det(jacobian))
 
 
-def hierarc_H0(path, power):
-    """The 16th, 50th and 84th percentiles, under a prior of H0^power within the file's limits."""
+def hierarc_H0(path, powers):
+    """The 16th, 50th and 84th percentiles, under each prior H0^power, within the limits."""
     data = json.loads(path.read_text())
     low, high = data["H0_limits"]
     bounds = {
@@ -101,11 +118,17 @@ def hierarc_H0(path, power):
         "kwargs_upper_cosmo": {"h0": high},
         "kwargs_fixed_cosmo": {"om": data["Om"]},
     }
-    likelihood = CosmoLikelihood(
-        [data["kwargs_likelihood"]], "FLCDM", {}, bounds, interpolate_cosmo=False
-    )
+    likelihood = CosmoLikelihood([data["kwargs_likelihood"]], "FLCDM", {}, bounds)
     edges = np.geomspace(low, high, 101)
     H0 = np.sqrt(edges[1:] * edges[:-1])
-    density = np.exp([likelihood.likelihood([value]) for value in H0]) * H0**power
-    below = np.append(0, np.cumsum(density * np.diff(edges)))
-    return np.interp([0.16, 0.5, 0.84], below / below[-1], edges)
+    # Left to itself, it would integrate the distances again for each H0.
+    z = np.array([0, *(data["kwargs_likelihood"][key] for key in ("z_lens", "z_source"))])
+    unit = FlatLambdaCDM(1, data["Om"]).angular_diameter_distance(z).value
+    flat = {"redshifts": z, "K": 0}
+    logs = [
+        likelihood.likelihood([value], flat | {"ang_diameter_distances": unit / value})
+        for value in H0
+    ]
+    mass = np.exp(logs) * np.diff(edges)
+    sums = (np.append(0, np.cumsum(mass * H0**power)) for power in powers)
+    return [np.interp([0.16, 0.5, 0.84], below / below[-1], edges) for below in sums]

@@ -11,6 +11,8 @@ _ON_EDGES = _OUTWARD * (1 + 1j * np.tile(_NODES, 4)) / 2
 _AVERAGED_WITHIN = 1.5
 """Pixels from a cusp or a point mass, whose mass the value at a pixel's centre would miss."""
 _VALUES_AT_ONCE = 2**19
+_VALUES_PER_POINT = 100
+"""What the modes need, however few the models."""
 
 
 def in_pixels(deflector: Deflector, kappa_ext: Floats, points: Complexes, side: float) -> Floats:
@@ -32,6 +34,8 @@ def spread(deflector: Deflector, kappa_ext: Floats, points: Complexes, side: flo
     return np.concatenate(
         [
             in_pixels(deflector, kappa_ext, points[some], side).std(axis=0)
-            for some in slices(points.size, _VALUES_AT_ONCE // len(deflector))
+            for some in slices(
+                points.size, _VALUES_AT_ONCE // max(len(deflector), _VALUES_PER_POINT)
+            )
         ]
     )

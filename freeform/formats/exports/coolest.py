@@ -1,4 +1,4 @@
-"""One model as a COOLEST template in JSON, and its potential in a FITS file beside it.
+"""One model as a COOLEST template in JSON, with its potential and a blank frame in FITS files.
 
 COOLEST's x runs to the right, which is west, so its axes are ours.
 """
@@ -23,6 +23,7 @@ _NOTES = (
     "The pixelated potential holds the galaxy and any perturbers, for the first source.",
     "The external shear and the convergence sheet, kappa_ext, are apart: add all three.",
     "The amplitudes of the images are their magnifications, without the sign.",
+    "The observation is a blank frame, which only sets the coordinates.",
 )
 
 
@@ -33,7 +34,10 @@ def contents(request: Request) -> list[bytes]:
     pixels = Pixels.of(model, request.options, _LEAST_PIXELS)
     parts = [part for part in Sightline.of(model).deflector.parts if not isinstance(part[0], Shear)]
     potential = (1 - kappa_ext) * Deflector(parts).at(0, pixels.points(model)).potential
-    image = fits.PrimaryHDU(potential.reshape(pixels.side, -1), pixels.header(provenance))
+    header = pixels.header(provenance)
+    image = fits.PrimaryHDU(potential.reshape(pixels.side, -1), header)
+    # The reader refuses a template with no frame, and its tools take their coordinates from that.
+    frame = fits.PrimaryHDU(np.zeros((pixels.side,) * 2, np.float32), header)
     image.header["BUNIT"] = "arcsec2"
 
     mass = {
@@ -54,19 +58,18 @@ def contents(request: Request) -> list[bytes]:
             "Om0": float(np.ravel(model.distances().Om)[0]),
             "astropy_name": "FlatLambdaCDM",
         },
-        # There is no frame, but the standard's tools take their coordinates from one.
         "instrument": {"pixel_size": pixels.scale, "psf": {"type": None}},
-        "observation": {"pixels": _grid(pixels, None), "noise": {"type": None}},
+        "observation": {"pixels": _grid(pixels, request.paths[2].name), "noise": {"type": None}},
         "lensing_entities": [
             _galaxy(lens.name, lens.z_lens, mass=[mass], light=[]),
             _environment(model, kappa_ext),
             *(_source(model, number) for number in range(1, len(lens.sources) + 1)),
         ],
     }
-    return [(json.dumps(template, indent=2) + "\n").encode(), as_bytes([image])]
+    return [(json.dumps(template, indent=2) + "\n").encode(), as_bytes([image]), as_bytes([frame])]
 
 
-def _grid(pixels: Pixels, path: str | None) -> dict[str, Any]:
+def _grid(pixels: Pixels, path: str) -> dict[str, Any]:
     """The field of view runs between the outer edges of the pixels."""
     half = pixels.side * pixels.scale / 2
     return {

@@ -53,7 +53,7 @@ def contents(request: Request) -> list[bytes]:
 
 
 def _measured_H0(ensemble: Ensemble) -> Floats:
-    name, H0 = ensemble.lens.name, ensemble.H0
+    name, settings, H0 = ensemble.lens.name, ensemble.lens.model, ensemble.H0
     if ensemble.joined > 1:
         raise InputError(
             f"to: {name} is from a joint run, so its H0 is that of all {ensemble.joined} lenses, "
@@ -61,9 +61,9 @@ def _measured_H0(ensemble: Ensemble) -> Floats:
         )
     if H0 is None or not ensemble.lens.all_delays:
         raise InputError(f"to: hierarc needs a measured distance, and {name} has no delays")
-    if ensemble.lens.model.H0_is_fixed:
+    if settings.H0_is_fixed:
         raise InputError(
-            f"to: hierarc needs a measured distance, and H0 was fixed at {H0[0]:g}; "
+            f"to: hierarc needs a measured distance, and H0 was fixed at {settings.H0[0]:g}; "
             "give H0 a range, and draw the models again"
         )
     if np.ptp(H0) == 0:

@@ -61,7 +61,7 @@ def kind_of(to: str | None, output: str | os.PathLike[str] | None) -> Kind:
 
 
 def paths_for(kind: Kind, output: str | os.PathLike[str]) -> list[Path]:
-    """The output, with a suffix if it lacked one, and any file that goes with it."""
+    """The output, with a suffix if it lacked one, and any files that go with it."""
     check_writable(output)
     path = Path(output)
     if not path.suffix:
@@ -71,7 +71,7 @@ def paths_for(kind: Kind, output: str | os.PathLike[str]) -> list[Path]:
     if kind.name == "coolest":
         if path.suffix != ".json":
             raise InputError(f"output: {path} must end in .json, in lower case, for COOLEST")
-        paths.append(path.with_name(f"{path.stem}-potential.fits"))
+        paths += [path.with_name(f"{path.stem}-{part}.fits") for part in ("potential", "frame")]
     for one in paths:
         check_writable(one)
         _check_replaceable(kind, one)

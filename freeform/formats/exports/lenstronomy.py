@@ -19,16 +19,21 @@ from freeform.mass import Perturbers, Shear
 from freeform.mass.deflector import Deflector
 from freeform.schema import plain
 
-MOST_MODELS = 100
+MOST_VALUES = 5_000_000
+"""The nodes times the models: about 200 MB."""
 _PROFILES = {"sis": "SIS", "point": "POINT_MASS"}
 _SPLINE = {"kwargs_spline": {"kx": 3, "ky": 3, "s": 0}}
 # Lengths are in radii of the map, or of the outermost image if that is farther.
-_STEP, _STEP_AT_IMAGE, _STEP_AT_CUSP = 1 / 40, 1 / 400, 1 / 1000
+_STEPS = {"smooth": 1 / 30, "uniform": 1 / 100}
+"""The deflection has a kink at each edge of a tile."""
+_FINEST_STEP = 1 / 1000
 _GROWTH = 0.3
 """Of the step, with the distance from where it is finest."""
 _EXTENT = 4
-_SEARCH_WINDOW, _SEARCH_STEP = 3, 1 / 100
-_MOST_STEPS = 250
+_SEARCH_WINDOW = 3
+_SEARCH_STEPS = {"smooth": 1 / 100, "uniform": 1 / 300}
+"""A tile's edge can give an image a close twin, which a coarser search would take for it."""
+_MOST_STEPS = 400
 _FINE = 40_001
 _DECIMALS = 10
 _NOTES = (
@@ -41,14 +46,15 @@ _NOTES = (
 
 def contents(request: Request) -> list[bytes]:
     ensemble, choices = request.ensemble, request.choices()
-    if len(choices) > MOST_MODELS:
-        raise InputError(f"models: the limit is {MOST_MODELS} (found {len(choices)})")
     lens, bodies = ensemble.lens, ensemble.lens.perturbers
     radius = float(max(ensemble.grid.radius, *np.abs(lens.all_points)))
     images, cusps = lens.all_points / radius, np.append(Perturbers(bodies).centres, 0) / radius
     if "perturber_distortion" not in ensemble.posterior:
         cusps = cusps[-1:]
-    x, y = (radius * _nodes(part(images), part(cusps)) for part in (np.real, np.imag))
+    step = _STEPS[lens.model.prior]
+    x, y = (radius * _nodes(part(images), part(cusps), step) for part in (np.real, np.imag))
+    if len(choices) > (most := MOST_VALUES // (x.size * y.size)):
+        raise InputError(f"models: the limit is {most} for this lens (found {len(choices)})")
     data = request.provenance(*_NOTES) | {
         "z_lens": lens.z_lens,
         "z_source": lens.z_source,
@@ -57,7 +63,7 @@ def contents(request: Request) -> list[bytes]:
         "profile_kwargs_list": [_SPLINE, {}, *({} for _ in bodies)],
         "kwargs_solver": {
             "search_window": _SEARCH_WINDOW * radius,
-            "min_distance": _SEARCH_STEP * radius,
+            "min_distance": _SEARCH_STEPS[lens.model.prior] * radius,
         },
         "observed": [plain(source) for source in lens.sources],
         "models": [_model(ensemble, choice, x, y) for choice in choices],
@@ -93,14 +99,13 @@ def _model(ensemble: Ensemble, choice: Choice, x: Floats, y: Floats) -> dict[str
     }
 
 
-def _nodes(images: Floats, cusps: Floats) -> Floats:
-    """Along one axis. Each image is on a node, so the kink at a tile's edge cannot move it."""
+def _nodes(images: Floats, cusps: Floats, usual: float) -> Floats:
+    """Along one axis. Each image is on a node, where the table is exact."""
     fine = np.linspace(-_EXTENT, _EXTENT, _FINE)
     between = middles(fine)
-    step = _STEP + _GROWTH * np.maximum(np.abs(between) - _SEARCH_WINDOW / 2, 0)
-    for places, least in ((images, _STEP_AT_IMAGE), (cusps, _STEP_AT_CUSP)):
-        for place in places:
-            step = np.minimum(step, least + _GROWTH * np.abs(between - place))
+    step = usual + _GROWTH * np.maximum(np.abs(between) - _SEARCH_WINDOW / 2, 0)
+    for place in (*images, *cusps):
+        step = np.minimum(step, _FINEST_STEP + _GROWTH * np.abs(between - place))
     steps = np.append(0, np.cumsum(np.diff(fine) / step))
     steps *= min(1, _MOST_STEPS / steps[-1])
     anchors = np.interp(np.unique([-_EXTENT, *images, _EXTENT]), fine, steps)

@@ -3,6 +3,7 @@
 import io
 import math
 import re
+import textwrap
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,7 @@ from freeform.mass import Perturbers
 MOST_PIXELS = 2001
 """On a side."""
 _MARGIN = 1.25
+_COMMENT_WIDTH = 72
 _MOST_FOR_SUB_TILES = 401
 _ON_PERTURBER = 1e-6
 """In pixels."""
@@ -85,7 +87,8 @@ class Pixels:
             header[f"CRPIX{axis}"] = self.side // 2 + 1.0, "the lens centre"
             header[f"CRVAL{axis}"], header[f"CDELT{axis}"] = value, sign * step
         for note in provenance["notes"]:
-            header.add_comment(_ascii(note))
+            for line in textwrap.wrap(_ascii(note), _COMMENT_WIDTH):
+                header.add_comment(line)
         return header
 
 
