@@ -121,9 +121,9 @@ def understand(text: str) -> Heading:
     if text.endswith(("+", "-")) and heading.role == "delay":
         heading = heading._replace(is_error=True)
     if text.startswith("-") and heading.role in ("dra", "ddec", "x", "y"):
-        # The sign turns a known direction round; of a plain x it tells nothing.
+        # The sign turns a known direction round; an x is left for the user to settle.
         opposite = {"dra": "west", "ddec": "south", "y": "south"}.get(heading.role, "")
-        heading = heading._replace(direction=heading.direction or opposite)
+        heading = heading._replace(direction=opposite)
     return heading._replace(reference=reference[1] if reference else "")
 
 
