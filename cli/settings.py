@@ -38,7 +38,7 @@ def add_options(parser: argparse.ArgumentParser, **renamed: str | None) -> None:
         else:
             count = "+" if key in _PAIRS else None
             group.add_argument(*flags, dest=key, nargs=count, metavar="X", help=text)
-        if key in _SWITCHES | {"steepness", "enclosed_mass"}:
+        if key in _SWITCHES | {"steepness", "enclosed_mass", "shear_angle"}:
             group.add_argument(f"--no-{flag}", dest=key, action="store_const", const="false")
 
 

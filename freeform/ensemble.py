@@ -266,7 +266,10 @@ class Ensemble(Shown):
             notes.append(f"{len(self)} models give only rough intervals; draw more with --models.")
         if self.H0 is not None:
             notes += pile_notes(self.H0, settings.H0, "the lens")
-        if any(_piles_up(np.abs(part), settings.shear) for part in self.shear.T):
+        if any(
+            _piles_up(np.abs(part), settings.shear)
+            for part in np.dot(settings.shear_axes, self.shear.T)
+        ):
             notes.append(f"The models pile up at the shear limit, {settings.shear:g}.")
         if self.modes is not None:
             notes += self._prior_notes()

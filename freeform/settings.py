@@ -1,5 +1,6 @@
 """How a lens is to be modelled: the `model` block of a lens file."""
 
+import math
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -56,6 +57,7 @@ _AUTO: Any = "auto"
 _Amplitude = Annotated[Number, Field(ge=1e-4, le=1)]
 _Amplitudes = Annotated[tuple[_Amplitude, _Amplitude], *RANGE]
 _Arcsec = Annotated[Number, Field(ge=1e-5, le=1e4)]
+_Degrees = Annotated[Number, Field(ge=-360, le=360)]
 _H0 = Annotated[Number, Field(ge=1, le=1000)]
 
 
@@ -106,6 +108,11 @@ class Settings(Record):
         default=_AUTO,
         description="the limit on each component of the shear; 0 for none; auto is 0.5, or 0.1 "
         "under the uniform prior",
+    )
+    shear_angle: Annotated[_Degrees | None, _switch("true")] = Field(
+        default=None,
+        description="the shear is as from a mass within 22.5 degrees of this direction, counted "
+        "from west through north (default: any)",
     )
     symmetric: bool | None = Field(
         default=None, description="make the tiles point-symmetric (default: true for a double)"
@@ -201,6 +208,12 @@ class Settings(Record):
     def H0_is_open(self) -> bool:
         """A narrower range may be meant to cut deep; this one is not."""
         return self.H0[0] <= WIDE_H0[0] and self.H0[1] >= WIDE_H0[1]
+
+    @property
+    def shear_axes(self) -> list[tuple[float, float]]:
+        """In (gamma1, gamma2): the two components that `shear` limits."""
+        turn = 0 if self.shear_angle is None else math.radians(2 * self.shear_angle + 135)
+        return [(math.cos(turn), math.sin(turn)), (-math.sin(turn), math.cos(turn))]
 
     @property
     def usual_chains(self) -> int:

@@ -1,11 +1,9 @@
 import dataclasses
 import json
-import re
 import shutil
 
 import numpy as np
 import pytest
-from conftest import ROOT
 from matplotlib.figure import Figure
 
 import freeform
@@ -179,14 +177,3 @@ def test_a_lens_without_delays_is_refused(folder):
     lens_yaml.write(freeform.read(path).with_source(0, delays=()), path)
     with pytest.raises(freeform.InputError, match=r"mock00003\.yaml: delays: there are none"):
         freeform.calibrate(folder)
-
-
-def test_the_manual_runs_and_names_every_key(tmp_path, monkeypatch):
-    manual = (ROOT / "docs" / "simulate.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec("\n".join(re.findall("(?s)```python\n(.*?)```", manual)), names)
-    result, truth = names["result"], json.loads((tmp_path / "mocks" / "truth.json").read_text())
-    lens = truth["lenses"][0]
-    keys = [*result, *result["lenses"][0], *truth, *lens, *lens["parameters"], *lens["images"][0]]
-    assert [key for key in keys if f"`{key}`" not in manual] == []

@@ -27,10 +27,10 @@ def test_a_converted_file_is_the_same_lens(shell):
 def test_several_lenses_become_a_folder(shell, folder):
     status, output, _ = shell("convert", "doubles.txt", "--json")
     files = [entry["output"] for entry in json.loads(output)["lenses"]]
-    assert (status, files) == (0, ["doubles/HE1104-1805.yaml", "doubles/SBS1520+530.yaml"])
+    assert (status, files) == (0, ["doubles/HE1104-1805.yaml", "doubles/Q0957+561.yaml"])
     assert list(map(freeform.read, files)) == freeform.read_all("doubles.txt")
     assert "Lines 7, 14: an exact delay" in output
-    assert "Line 4: shear 30 is an angle" in (folder / files[0]).read_text()
+    assert "Line 4: shear is an angle" in (folder / files[0]).read_text()
     (folder / "doubles" / "old.yaml").touch()
     assert "holds other lens files too: old.yaml" in shell("convert", "doubles.txt")[1]
 
@@ -62,7 +62,7 @@ def test_an_edited_file_is_kept(shell, folder):
     [
         (["convert", "doubles.txt", "-o", "one.yaml"], "holds 2 lenses, so -o must name a folder"),
         (["convert", "doubles.txt", "-o", "pg1115.gls"], "pg1115.gls: is a file"),
-        (["convert", "doubles.txt", "--lens", "B1608"], "choose from HE1104-1805, SBS1520+530"),
+        (["convert", "doubles.txt", "--lens", "B1608"], "choose from HE1104-1805, Q0957+561"),
         (["convert", "pg1115.gls", "--z-lens", "0.4"], "z_lens: is for tables"),
         (["convert", "pg1115.gls", "-o", "no/such.yaml"], "the folder no does not exist"),
         (["convert", "absent.gls"], "absent.gls: cannot read the file"),
@@ -77,10 +77,10 @@ def test_refusals_leave_nothing(shell, folder, arguments, message):
 
 
 def test_model_takes_one_lens_of_a_file(shell, caplog):
-    status, output, _ = shell("model", "doubles.txt", "--lens", "sbs", "--rp", 5, "--json")
-    assert (status, json.loads(output)["output"]) == (0, "doubles-sbs.nc")
-    assert freeform.load("doubles-sbs.nc").lens.name == "SBS1520+530"
-    assert "doubles.txt: Line 11: shear 90 is an angle" in caplog.text
+    status, output, _ = shell("model", "doubles.txt", "--lens", "q09", "--rp", 5, "--json")
+    assert (status, json.loads(output)["output"]) == (0, "doubles-q09.nc")
+    assert freeform.load("doubles-q09.nc").lens.name == "Q0957+561"
+    assert "doubles.txt: Line 11: shear is an angle" in caplog.text
 
 
 def test_a_lens_file_without_parities_is_completed(shell, folder, quad):

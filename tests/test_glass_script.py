@@ -90,6 +90,7 @@ def test_the_hubble_time_and_the_age_give_H0(script):
     [
         ("omega(0.27, 0.73)", "", {"Om": 0.28}),
         ("shear(0.1)", "", {"shear": 0}),
+        ("shear(0.1)", "shear(-45)", {"shear_angle": -45, "shear": 0.0745566}),
         ("shear(0.1)", "symm()", {"symmetric": True}),
         ("'J3gradient', ", "", {"gradient": None}),
         (", 'PLsmoothness3'", "", {"neighbour": None}),
@@ -126,7 +127,6 @@ def test_a_second_source_shares_the_lens(script):
 @pytest.mark.parametrize(
     ("more", "note"),
     [
-        ("shear(-45)", "shear -45 is an angle"),
         ("maprad(0.5)", "a map that leaves out an image"),
         ("smooth(2, include_central_pixel=True)", "GLASS holds the central tile"),
         ("post_process(len)", "post_process was skipped"),

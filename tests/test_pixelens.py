@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pytest
 from conftest import EXAMPLES
 from hypothesis import given
@@ -49,6 +50,17 @@ def test_each_keyword_becomes_its_setting(read):
     assert [math.pi * r**2 for r in lens.perturbers[0].theta_E] == pytest.approx([1, 12], rel=1e-4)
 
 
+@pytest.mark.parametrize("prior", ["uniform", "smooth"])
+@pytest.mark.parametrize("angle", [-30, 70])
+def test_shear_fills_the_wedge_of_a_mass_in_its_direction(read, angle, prior):
+    lens = read(f"object A redshifts 0.5 2 symm pixrad 5 shear {angle} double 1.4 0.2 -0.6 0 0")
+    shear = freeform.model(lens, seed=1, prior=prior).shear @ [1, 1j]
+    # A point mass stretches images across the line to it, so its shear is -exp(2i angle).
+    off = np.angle(-shear * np.exp(-2j * np.radians(angle)), deg=True) / 2
+    assert -22.5 <= off.min() < -5 < 5 < off.max() <= 22.5
+    assert 0.1 < np.abs(shear).max() <= 0.1 * math.sqrt(2)
+
+
 def test_after_zlens_sources_have_redshifts_and_units_are_scaled(read):
     text = "object A zlens 0.3 pixrad 6 shear 0 ptmass 20 0 0 50\n"
     lens = read(text + "multi 3 1 9 1 1 -5 0 2 -1 0 3\ndouble 2.5 12 3 -7 -2")
@@ -64,7 +76,7 @@ def test_objects_share_H0_and_join(tmp_path):
     path = EXAMPLES / "classic" / "doubles.txt"
     joint = freeform.joint(path, rp=5, seed=1)
     assert joint.converged
-    assert list(joint.names) == ["HE1104-1805", "SBS1520+530"]
+    assert list(joint.names) == ["HE1104-1805", "Q0957+561"]
     (tmp_path / "fixed").write_text(path.read_text() + "g 13.7")
     assert [lens.model.H0_is_fixed for lens in freeform.read_all(tmp_path / "fixed")] == [True] * 2
 

@@ -117,11 +117,8 @@ class Sketch:
 
     def set_shear_angle(self, degrees: float, line: int) -> None:
         self.shear = _SHEAR_OF_AN_ANGLE
-        self.note(
-            line,
-            f"shear {degrees:g} is an angle. A limit on the shear's direction has no equivalent, "
-            "so it may point any way, up to the usual strength",
-        )
+        self.set("shear_angle", degrees, line)
+        self.note(line, "shear is an angle here, not a strength, and becomes shear_angle")
 
     def set_steepness(self, least: float | None, most: float | None, line: int) -> None:
         if least or most is not None:

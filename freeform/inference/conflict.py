@@ -124,6 +124,7 @@ def _looser_settings(settings: Settings) -> dict[str, list[Any]]:
     return {
         "symmetric": [False],
         "shear": above(settings.shear, 0.1, 0.2, 0.3, 0.5),
+        "shear_angle": [False],
         "H0": [[20, 200], [1, 1000]],
         "sp": above(settings.sp, 5),
         "rp": above(settings.rp, 8, 12) if settings.tile is None else [],

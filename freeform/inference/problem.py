@@ -127,10 +127,11 @@ class Problem(ABC):
         """The models' quantities by name, each shaped (chain, draw, ...)."""
         values = {key: draws[..., at] for key, at in self._columns.items()}
         settings, kappa_ext = self.lens.model, self.lens.kappa_ext
+        most_shear = settings.shear * np.abs(settings.shear_axes).sum(axis=0)
         # Clipping removes only round-off, so that a fixed value is stored as it was given.
         posterior = {
             "kappa": values["kappa"],
-            "shear": np.clip(values["shear"], -settings.shear, settings.shear),
+            "shear": np.clip(values["shear"], -most_shear, most_shear),
             "source": values["source"].reshape(*draws.shape[:2], -1, 2),
         }
         if kappa_ext:
@@ -223,8 +224,11 @@ class Problem(ABC):
         return [*chosen, *self.user_rows, *self._limits()]
 
     def _limits(self) -> Iterator[Rows]:
-        shear = self.lens.model.shear
-        yield from Rows.between(f"the shear limit ({shear:g})", -shear, shear, shear=np.eye(2))
+        settings = self.lens.model
+        name, least = f"the shear limit ({settings.shear:g})", -settings.shear
+        if settings.shear_angle is not None:
+            name, least = f"{name} at shear_angle {settings.shear_angle:g}", 0
+        yield from Rows.between(name, least, settings.shear, shear=np.array(settings.shear_axes))
         for i, body in enumerate(self.lens.perturbers):
             name = f"theta_E of {self.lens.perturber_labels[i]} ({_span(body.theta_E)})"
             low, high = np.power(body.theta_E, self._perturbers.powers[i])

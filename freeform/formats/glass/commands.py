@@ -157,7 +157,7 @@ class Commands:
             self._note(f"GLASS adds this shear to that of line {earlier}; here it replaces it")
         lens.lines["model", "shear"] = self._line()
         if 0 <= value <= 1:
-            lens.shear = value
+            lens.shear, lens.model["shear_angle"] = value, None
         else:
             lens.set_shear_angle(value, self._line())
 
