@@ -27,6 +27,13 @@ def cluttered():
 
 
 @pytest.fixture(scope="module")
+def cored():
+    lens = freeform.read(EXAMPLES / "he1104.yaml")
+    central = freeform.Image("C", 0.05, 0.025, "max")
+    return run(replace(lens, images=[*lens.images, central]), prior="smooth", models=200)
+
+
+@pytest.fixture(scope="module")
 def arcs():
     ensemble = freeform.load(DATA / "format4.nc")
     assert ensemble.arcs
@@ -43,6 +50,7 @@ def free_Om():
     [
         ("smooth", {}),
         ("cluttered", {"models": 2}),
+        ("cored", {}),
         ("arcs", {"model": 1}),
         ("free_Om", {"model": 2}),
         ("ensemble", {}),

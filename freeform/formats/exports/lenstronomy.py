@@ -64,6 +64,8 @@ def contents(request: Request) -> list[bytes]:
         "kwargs_solver": {
             "search_window": _SEARCH_WINDOW * radius,
             "min_distance": _SEARCH_STEPS[lens.model.prior] * radius,
+            # That cut drops a faint central image, whose neighbouring rays land far apart.
+            "initial_guess_cut": all(source.is_outer.all() for source in lens.sources),
         },
         "observed": [plain(source) for source in lens.sources],
         "models": [_model(ensemble, choice, x, y) for choice in choices],
