@@ -37,7 +37,7 @@ def cases(folder: Path) -> dict[str, Path]:
     for count, suffix in [(1, "csv"), (1, "ecsv"), (1, "fits"), (100, "csv"), (1000, "csv")]:
         rows = [
             (mock.name, mock.z_lens, mock.z_source, image.name, -image.x, image.y)
-            for mock in freeform.make_mocks(count, seed=1, doubles=0).lenses
+            for mock in freeform.make_mocks(count, seed=1, images="quads").lenses
             for image in mock.images
         ]
         name = f"{suffix.upper()}, {count:,} lens{'es' * (count > 1)} without parities"

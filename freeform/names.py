@@ -1,7 +1,9 @@
 """Find a lens by its name, and list names in a message."""
 
 import difflib
+import os
 import re
+import sys
 from collections.abc import Sequence
 
 from freeform.errors import InputError
@@ -26,7 +28,8 @@ def place_among(names: Sequence[str], name: str | None) -> int:
 
 def for_a_file(name: str) -> str:
     """The name, made safe as part of a file's."""
-    return re.sub(r"[^\w+.-]+", "_", name)[:60]
+    encodable = os.fsdecode(name.encode(sys.getfilesystemencoding(), "replace"))
+    return re.sub(r"[^\w+.-]+", "_", encodable)[:60]
 
 
 def listed(names: Sequence[str]) -> str:
