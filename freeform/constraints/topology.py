@@ -3,8 +3,12 @@
 Linear rows cannot say this: a tile model meets wrong parities by making images that nobody saw.
 """
 
+import numpy as np
+
 from freeform.constraints.equations import image_labels
 from freeform.lens import Lens
+from freeform.ordering.draws import PARITIES
+from freeform.ordering.topology import is_countable
 
 
 def parity_conflict(lens: Lens) -> list[str]:
@@ -15,8 +19,7 @@ def parity_conflict(lens: Lens) -> list[str]:
         names, parities = image_labels(lens, index), [image.parity for image in source.images]
         described = ", ".join(map("{} ({})".format, names, parities))
         listed = f"the parity of images {described}"
-        # Extrema outnumber saddles by one; the central image and one other may be hidden.
-        if abs(len(parities) - 2 * parities.count("saddle")) > 1 or "min" not in parities:
+        if not is_countable(np.array([PARITIES.index(parity) for parity in parities])):
             return [listed, "a lens makes as many minima as saddles, or one more"]
         if lens.model.arrival_order:
             in_order = f"{listed}, in that order of arrival"

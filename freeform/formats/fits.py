@@ -262,7 +262,7 @@ def _geometry(plane: _Plane, centre: tuple[float, float] | None) -> _Geometry:
         if all(kind.upper() in _OFFSET_AXES for kind in kinds):
             matrix, origin = _linear(header, [unit or "arcsec" for unit in units])
             to_sky = np.array([_OFFSET_AXES[kind.upper()] for kind in kinds]).T @ matrix
-            return _Geometry(to_sky, scale_of(to_sky), origin)
+            return _Geometry(to_sky, scale_of(to_sky), origin if "CRPIX1" in header else None)
         if all(unit.lower() in _ARCSEC for unit in units):
             # Axes that name no direction give a scale, but no orientation.
             return _Geometry(scale=scale_of(_linear(header, units)[0]))

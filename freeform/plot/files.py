@@ -36,6 +36,7 @@ def save(
 
 
 def usual_kind(ensemble: Ensemble | JointEnsemble) -> str:
+    """The kind of figure that is drawn if none is named."""
     return "h0" if isinstance(ensemble, JointEnsemble) else "arrival"
 
 
