@@ -205,6 +205,11 @@ def test_yaml_tags_in_an_ecsv_header_build_nothing(tmp_path):
         ("time delay,err", "152.2,3", "0,", {}),
         ("delay from B", "152.2(30)", "", {}),
         ("delay", "-152.2", "0", {"positive_delay": "earlier", "delay_sigma": 3}),
+        ("dt_obs,dt_obs_err", "152.2,3", "0,0", {}),
+        ("t_i - t_B", "152.2 ± 3", "0", {}),
+        ("t_B - t_i (days),err", "-152.2,3", ",", {}),
+        ("from,dt", "B,152.2 ± 3", ",0", {}),
+        ("from,dt", ",152.2 ± 3", "B,0", {}),
         ("t,e_t", "252.2,3", "100,0", {"delay_from": "b"}),
     ],
 )
@@ -295,7 +300,7 @@ def test_credits_are_not_keywords_and_a_misspelt_keyword_is_named():
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        (PLAIN.replace("dRA,dDec", "x,y"), "column x: may point east or west.*x_points = west"),
+        (PLAIN.replace("dRA,dDec", "x,y"), "column x: may point east or west.*x_points = east"),
         ("# Offsets are positive to the west.\n" + PLAIN, "remarks speak of west"),
         ("# x_points = east\n" + PLAIN.replace("dRA", "x_west"), "points west, but x_points"),
         (PLAIN.replace("dRA", "dRA (s)"), "column dRA .s.: is in units of time"),
@@ -325,6 +330,20 @@ def test_credits_are_not_keywords_and_a_misspelt_keyword_is_named():
         (with_columns("order", "1", "2") + "C,1,1,3\n", "leaves this image's parity open"),
         (PLAIN + "G,0,0\nG,1,1\n", "line 7, column image: G is a second lens galaxy"),
         (PLAIN + "G,--,--\n", "line 6, column dRA: is blank"),
+        (with_columns("e_RA,e_Dec", "0.003,3", "0.003,3"), "column e_Dec: an error of 3 arcsec"),
+        ("# positions in pixels of 0.05 arcsec\n" + PLAIN, "column dRA: .*speak of pixels"),
+        ("# delays are in hours\n" + with_columns("dt", "9±1", "0"), "column dt: .*of hours"),
+        ("# Errors in mas\n" + with_columns("e_RA", "0.3", "0.3"), "column e_RA: .*of mas"),
+        ("# RA in hours\n" + Z + "ID,RA,Dec\nA,4.6,1\nB,4.6,1.001\n", "speak of hours"),
+        ("# RA offsets are positive to the W\n" + PLAIN, "speak of west.*x_points = east"),
+        ("# Offsets west and north of the lens\n" + PLAIN, "speak of west"),
+        ("# Dec increases to the south\n" + PLAIN, "column dDec: .*speak of south"),
+        (with_columns("dt_B", "-152±3", "0"), "column dt_B: may hold delays.*t_i - t_A"),
+        (with_columns("\u0394t_Bi (days)", "152±3", "0"), "may hold delays"),
+        ("# positive_delay = later\n" + with_columns("t_B - t_i", "9±1", "0"), "means earlier"),
+        (with_columns("order,dt", "2,-30±1", "1,0"), "A arrives 30 days before B, against"),
+        (with_columns("from,dt", ",", "C,7±1") + "C,1,1,,\nD,1,-1,,9±1\n", "7, column from: is"),
+        (with_columns("from,dt", "B,1±1", "C,7±1") + "C,1,1,,2±1\n", "column from: is blank"),
         ("a,b\n1,2\n", "line 1: the header must name dRA and dDec"),
         (PLAIN.encode("utf-16"), "is not plain UTF-8"),
         ("", "has no rows"),
@@ -333,6 +352,85 @@ def test_credits_are_not_keywords_and_a_misspelt_keyword_is_named():
 def test_refusals_name_the_place_and_the_cause(table, message):
     with pytest.raises(InputError, match=rf"^t\.csv.*{message}"):
         read_all(table)
+
+
+def test_ra_under_24_is_hours_only_if_the_quad_is_squeezed():
+    west = np.array([-1.165 + 0.573j, 0.311 + 1.126j, 1.311 - 0.03j, -0.226 - 1.041j, 0])
+    sky = SkyCoord(15, -12, unit="deg").spherical_offsets_by(
+        -west.real * u.arcsec, west.imag * u.arcsec
+    )
+    degrees, hours = (
+        Z + written(Table({"ID": list("ABCDG"), "RA": ra, "Dec": sky.dec.deg}), "ascii.csv")
+        for ra in (sky.ra.deg, sky.ra.hour)
+    )
+    with pytest.raises(InputError, match=r"column RA: may be in hours.*unit = hours"):
+        read(hours)
+    for draft in read(degrees), read(hours, unit="hours"):
+        assert list(points(draft.data).values()) == pytest.approx(west[:4], abs=1e-5)
+
+
+def test_an_error_takes_its_partners_unit():
+    assert read(with_columns("e_RA (mas),e_Dec", "3,3", "3,3")).data["position_sigma"] == 0.003
+
+
+@pytest.mark.parametrize(
+    "remark",
+    [
+        "Data from Northwestern; galaxy G22 lies 4 arcsec south-west of the lens",
+        "G2 is offset to the west of A",
+        "Offsets from W. Keel, positive to the east and negative to the west",
+        "Offsets in arcsec, position angles in degrees, errors in mas",
+        "Errors on the positions are in mas",
+        "Positions measured on frames with 0.05 arcsec pixels",
+        "Delays from 13 years of monitoring, in years 2003 to 2016",
+    ],
+)
+def test_innocent_remarks(remark):
+    assert points(read(f"# {remark}\n" + with_columns("dt", "9±1", "0")).data) == DOUBLE
+
+
+def test_pixels_once_their_size_is_given():
+    table = f"# positions in pixels\n{Z}image,x_west,y\nA,30,4\nB,-10,0\n"
+    assert points(read(table, unit="0.05arcsec").data) == {"A": 1.5 + 0.2j, "B": -0.5}
+
+
+def test_a_round_centre_is_not_a_rounded_one():
+    table = "image,RA,Dec\nA,150.000417,2.000056\nB,149.999861,2.0\nG,150.0,2.0\n"
+    assert "rounded" not in notes(read(Z + table))
+
+
+def test_an_uncertain_delay_may_go_against_the_order():
+    assert delays(read(with_columns("order,dt", "2,-1±1", "1,0")).data) == [("B", "A", -1, 1)]
+
+
+def test_some_lens_of_a_catalogue_must_have_the_galaxy():
+    table = Z + "lens,image,dRA,dDec\nP,A,2,0\nP,B,-1,0\nP,G,0.5,0\nR,A,2,0\nR,B,-1,0\n"
+    with pytest.raises(InputError, match="galaxy: no row is Q; choose from A, B"):
+        read_all(table, galaxy="Q")
+    found = read_all(table + "R,Q,1,0\n", galaxy="Q")
+    assert [points(draft.data)["A"] for draft in found] == [-1.5, -1]
+
+
+def test_astropys_csv_of_a_skycoord():
+    table = Table({"image": list("ABG"), "coord": double_on_the_sky()})
+    assert points(read(Z + written(table, "ascii.csv")).data) == pytest.approx(DOUBLE, abs=1e-6)
+
+
+@pytest.mark.parametrize("heading", ["sigma (km/s)", "sigma", "dt_pred"])
+def test_columns_that_are_neither_errors_nor_delays(heading):
+    assert f"not used: {heading}" in notes(read(with_columns(heading, "", "") + "G,0,0,222\n"))
+
+
+@pytest.mark.parametrize("rows", ["LG,1,0", "Ga,1,0\nGb,3,2", "Ga,3,2\nG,1,0", "source,0,1\nG,1,0"])
+def test_names_of_rows_that_are_no_images(rows):
+    assert points(read(PLAIN + rows).data) == pytest.approx({k: v + 1 for k, v in DOUBLE.items()})
+
+
+def test_the_notes_name_each_unit():
+    draft = read(Z + "ID,dRA (mas),dDec (arcsec)\nA,-965,0.5\nB,1936,-0.832\n")
+    assert "as mas on the sky to the east, and dDec (arcsec) as arcsec to the north" in notes(draft)
+    draft = read(Z + "ID,RA (rad),Dec (rad)\nA,1.000005,0\nB,0.999997,0\nG,1,0\n")
+    assert "RA in radians" in notes(draft)
 
 
 def test_the_schemas_faults_name_the_row_and_the_users_column():

@@ -45,7 +45,8 @@ def is_unit(text: str) -> bool:
 
 def unit_name(size: float) -> str:
     names = {1: "arcsec", 1e-3: "mas", 60: "arcmin", DEGREE: "degrees", HOUR: "hours"}
-    return names.get(size, f"units of {size:g} arcsec")
+    is_radian = math.isclose(size, math.degrees(DEGREE))
+    return names.get(size, "radians" if is_radian else f"units of {size:g} arcsec")
 
 
 def is_sexagesimal(text: str) -> bool:

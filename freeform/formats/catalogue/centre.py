@@ -14,6 +14,8 @@ _USUAL_SIZES = 0.02, 150
 """Of a lens in arcsec. Offsets that have no unit and lie outside are more likely degrees or mas."""
 _FAR = 10
 """A centre that lies this many image separations away is in another frame."""
+_NARROW = 5
+"""Hours that are read as degrees squeeze a lens 15 times; real quads are rounder than this."""
 _COARSE = 0.02
 """Coordinates rounded by more arcsec than this are worse than the default position_sigma."""
 
@@ -44,9 +46,13 @@ class Centres:
                 raise InputError(f"{place}centre: {error}") from None
         elif cast.galaxy and stated:
             notes.append(f"The lens centre is the row {shown(cast.galaxy.name)}.")
+        self._check_hours(cast.images[0], point, points)
         self._check_among(point, points, place, notes)
-        step = max(one.step for one in (point, *points))
-        if min(one.step for one in points) > _COARSE or point.step > 10 * _COARSE:
+        # A round number is printed short, so a column's finest step counts.
+        step = min(one.step for one in (point, *points) if one.step or one is not point)
+        if self._columns and 10 * _COARSE < point.step < _FAR:
+            step = max(step, point.step)
+        if step > _COARSE:
             notes.append(f"The coordinates are rounded to {step:.2g} arcsec; set position_sigma.")
         return point
 
@@ -96,6 +102,18 @@ class Centres:
             advice = how_to_state("unit", "deg" if size <= least else "mas")
             cause = f"has no unit, and a lens is seldom {size:.3g} arcsec across; {advice}"
             raise self._table.fault(first.row, column, f"{cause} (or arcsec)")
+
+    def _check_hours(self, first: Member, centre: Point, points: list[Point]) -> None:
+        """A double may lie any way, so only a quad's shape can tell."""
+        if not self._axes.may_be_hours or len(points) < 4:
+            return
+        offsets = [self._axes.offset(one.at, points[0].at) for one in (centre, *points)]
+        xs, ys = [one.real for one in offsets], [one.imag for one in offsets]
+        wide, tall = max(xs) - min(xs), max(ys) - min(ys)
+        if wide * _NARROW < tall:
+            cause = f"may be in hours: in degrees, the lens is {wide:.2g} by {tall:.2g} arcsec"
+            advice = f"{how_to_state('unit', 'hours')} (or deg)"
+            raise self._table.fault(first.row, self._axes.columns[0], f"{cause}; {advice}")
 
     def _check_among(
         self, centre: Point, points: list[Point], place: str, notes: list[str]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from freeform.errors import InputError
-from freeform.formats.catalogue import angles
+from freeform.formats.catalogue import angles, remarks
 from freeform.formats.catalogue.cells import Measure, tidy
 from freeform.formats.catalogue.facts import Facts
 from freeform.formats.catalogue.given import Given
@@ -22,6 +22,10 @@ _MAX_BYTES = 20_000_000
 _NEEDS = "from, to and days; or pair and days"
 _SETTINGS = "delay_sigma", "positive_delay"
 _STATE_SIGMA = how_to_state("delay_sigma", "DAYS")
+_LIKE_A_DELAY = re.compile(
+    r"(?!.*(pred|mod|ref|flag|has))"
+    r"(.*delay|(.*[^a-z])?(dt|(\u03b4|\u2206|delta)[ _]?t|lag)(?![a-z]{3})|t.{1,4}- ?t)"
+)
 
 
 class Found(NamedTuple):
@@ -37,6 +41,13 @@ class _Days:
         self.table, self._sigma, self.positive = table, sigma, positive
         self.column = table.column("delay")
         self._errors = table.errors("delay") if self.column else []
+        if self.column and not self.column.unit:
+            remarks.check_unit(table, self.column, "delay")
+        if self.column and (sign := self.column.heading.direction) in ("later", "earlier"):
+            if positive not in (None, sign):
+                cause = f"a positive value means {sign}, but positive_delay is {positive}"
+                raise table.fault(None, self.column, f"{cause}; change one")
+            self.positive = sign
         sizes: list[float] = []
         for column in filter(None, [self.column, *self._errors[:1]]):
             with table.blaming(None, column):
@@ -78,27 +89,52 @@ class DelayColumn:
             cause = f"counts from {headed}, but delay_from is {stated}; change one"
             raise table.fault(None, column, cause)
         self._reference = headed or stated
+        for other in [] if column else table.columns:
+            if other.heading.role or not _LIKE_A_DELAY.match(tidy(other.title)):
+                continue
+            if any(re.match(r"\W?[0.]*[1-9]", tidy(row.cells[other.at])) for row in table.rows):
+                raise table.fault(
+                    None,
+                    other,
+                    "may hold delays, whose sign is not evident; head it 't_i - t_A' if an image "
+                    "with a positive value arrives after A, or 't_A - t_i' if before, and its "
+                    "error 'dt_err'; or remove it",
+                )
 
     def of(self, images: list[Member], notes: list[str]) -> list[Found]:
         numbers = [self._days.measure(one.row) for one in images]
         if not any(number and (number.value or number.error) for number in numbers):
             return []
         found = []
-        stated = [self._table.text(one.row, self._from) for one in images]
-        usual = next(filter(None, stated), self._reference)
-        for at, (one, number) in enumerate(zip(images, numbers, strict=True)):
-            if number is None:
-                continue
-            start = self._start(images, numbers, stated[at] or usual, one.row)
-            if start == at:
+        starts = self._starts(images, numbers)
+        for at, start in starts.items():
+            one, number = images[at], numbers[at]
+            if number is None or start == at:
                 continue
             # Times that count from some other moment become differences.
-            if (zero := numbers[start]) and zero.value and len(set(filter(None, stated))) < 2:
+            if (zero := numbers[start]) and zero.value and len(set(starts.values())) < 2:
                 error = math.hypot(number.error or 0, zero.error or 0)
                 number = Measure(number.value - zero.value, error, number.is_uneven)
                 notes.append(f"The time of {shown(images[start].name)} is taken from the others'.")
             found.append(self._days.found(one.row, (images[start].name, one.name), number, notes))
         return _described(found, notes)
+
+    def _starts(self, images: list[Member], numbers: list[Measure | None]) -> dict[int, int]:
+        """For each image with a delay, the image from which it counts."""
+        stated = [self._table.text(one.row, self._from) for one in images]
+        named = set(filter(None, stated))
+        zeros = {at for at, one in enumerate(numbers) if one and not (one.value or one.error)}
+        idle = zeros or {at for at, number in enumerate(numbers) if number is None}
+        starts = {}
+        for at, one in enumerate(images):
+            if numbers[at] is None or (named and at in zeros and not stated[at]):
+                continue
+            name = stated[at] or self._reference
+            starts[at] = self._start(images, numbers, name or min(named, default=None), one.row)
+            if not name and named and (len(named) > 1 or idle - {starts[at]}):
+                cause = "is blank, and the delays may count from several images; name this one's"
+                raise self._table.fault(one.row, self._from, cause)
+        return starts
 
     def _start(
         self, images: list[Member], numbers: list[Measure | None], name: str | None, row: Row

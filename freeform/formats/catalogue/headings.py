@@ -11,6 +11,7 @@ _OFFSET = "(d|delta|diff|off|offset|rel|relative)"
 _IMAGE = "(im|img|image|comp|component)"
 _LENS = "(l|lens|g|gal|galaxy|cent(re|er)|deflector)"
 _SOURCE = "(s|src|source|q|qso|quasar)"
+_SEEN = "(obs|observed|meas|measured)"
 
 
 def _either_way(one: str, other: str) -> str:
@@ -34,7 +35,7 @@ _ROLES = {
     "kappa_ext": "k(appa)?ext",
     "position_sigma": "pos(ition)?(sig|sigma|err|error)|(e|sig|sigma|err)(pos|position|theta|xy)",
     "centre_sigma": "cen(tre|ter)?(sig|sigma|err|error)",
-    "delay": "(t|time)?delays?|dt|deltat|td|tdel|days|(time)?lag|arrivaltime|t",
+    "delay": f"{_SEEN}?((t|time)?delays?|dt|deltat|td|tdel|(time)?lag){_SEEN}?|days|arrivaltime|t",
     "from": "(delay|del)?from|fromimage|ref(erence)?image|image1|first",
     "to": "to|toimage|image2|second",
     "pair": "(image)?pair|images",
@@ -95,12 +96,15 @@ _POINTS = {"e": "east", "w": "west", "n": "north"}
 _REFERENCE = re.compile(
     r"(?<![a-z])(?:rel(?:\.|ative)?[\s_]+to|from|w\.?r\.?t\.?)[\s_]+(?:image[\s_]+)?(\w+)", re.I
 )
+_TIME = r"t[_({]+([A-Za-z]\d?|\d)[)}]?"
+_DIFFERENCE = re.compile(rf"{_TIME}\s*-\s*{_TIME}")
 
 
 class Heading(NamedTuple):
     role: str = ""
     unit: str = ""
     direction: str = ""
+    """A point of the compass; for a delay, "later" or "earlier"."""
     is_error: bool = False
     """With no role, it is the error of the column before it."""
     reference: str = ""
@@ -114,6 +118,10 @@ def understand(text: str) -> Heading:
     text = unicodedata.normalize("NFKC", text).translate(str.maketrans(_SYMBOLS)).strip()
     text = re.sub(r"(?<![A-Za-z])dE(?![A-Za-z])", "d east", text)  # Whereas DE is declination.
     text = re.sub(r"(?<=[(\[])\+?[EWN](?=[)\]])", lambda m: _POINTS[m[0][-1].lower()], text)
+    # t_i - t_A and t_A - t_i give both the reference and the sign.
+    if (ends := _DIFFERENCE.match(text)) and ends.groups().count("i") == 1:
+        sign, start = ("later", ends[2]) if ends[1] == "i" else ("earlier", ends[1])
+        return understand("dt" + text[ends.end() :])._replace(direction=sign, reference=start)
     reference = _REFERENCE.search(text)
     text = re.sub(r"\+/?-|\\pm", " err ", _REFERENCE.sub("", text).lower())
     text = _NOISE.sub("", re.sub(r"\^?\{?\\prime\s*\\prime\}?|\\arcsec", '"', text)).strip()

@@ -9,12 +9,14 @@ from freeform.formats.catalogue.axes import Axes
 from freeform.formats.catalogue.headings import squashed
 from freeform.formats.catalogue.sheet import Row, how_to_state, shown
 from freeform.formats.catalogue.table import Column, Table
-from freeform.names import listed
 
 _DITTO = '"', "''", "\u2033", "\u3003", "ditto"
-_GALAXY = re.compile("(main)?(gal|galaxy|lens|lens(ing)?gal(axy)?|deflector|cent(re|er)|bcg)[01]?")
+_GALAXY = re.compile(
+    "(main)?(gal|galaxy|lg|lens(ing)?gal(axy)?|lens|deflector|cent(re|er)|bcg)[01]?"
+)
 _COMPANION = re.compile(
-    r"(gal|galaxy|lens)([2-9]|\d\d|[a-z])|(star|psf|sat|satellite|companion|perturber|group)\d*"
+    r"(gal|galaxy|lens|lg)([2-9]|\d\d|[a-z])|source|src"
+    r"|(star|psf|sat|satellite|companion|perturber|group)\d*"
 )
 _KINDS = {
     "image": "im(age|g)?|qso|quasar|agn|sn|arc|min(imum)?|sad(dle)?|max(imum)?",
@@ -88,10 +90,9 @@ class Labels:
         """`galaxy` is the user's word on which row it is."""
         members = [one for one in members if one.name or self._axes.has_position(one.row)]
         initials = {one.name[0].upper() for one in members if re.fullmatch(r"\w\d?", one.name)}
+        if galaxy and galaxy.lower() not in ("none", *(one.name.lower() for one in members)):
+            galaxy = None
         kinds = [self._kind(one, initials, galaxy) for one in members]
-        if galaxy and galaxy.lower() != "none" and "galaxy" not in kinds and not self.lens:
-            names = listed([shown(one.name) for one in members])
-            raise self._table.fault(None, None, f"galaxy: no row is {galaxy}; choose from {names}")
         for one, kind in zip(members, kinds, strict=True):
             if kind == "either" and "galaxy" not in kinds:
                 advice = f"{how_to_state('galaxy', one.name)} (or none)"
@@ -116,7 +117,7 @@ class Labels:
         elif not kind and (letter := re.fullmatch(r"([gl])(\d*|[abx])|x\d?", name)):
             # After F, a G may be the next image; so may L after K, and X after W.
             follows = chr(ord(name[0]) - 1).upper() in initials
-            is_main = letter[1] and letter[2] in ("", "0", "1")
+            is_main = letter[1] and letter[2] in ("", "0", "1", "a")
             if (follows and (galaxy or not is_main)) or (
                 is_main and (galaxy or "").lower() == "none"
             ):
@@ -134,9 +135,11 @@ class Labels:
         return ""
 
     def _main_first(self, galaxies: list[Member]) -> list[Member]:
-        """Of G and G1, it is G; of G1 and a G2 that a type column calls a galaxy, G1."""
+        """G goes before G1, and G1 before Ga or a G2 that a type column calls a galaxy."""
 
         def rank(one: Member) -> int:
+            if squashed(one.name) in ("ga", "la"):
+                return 2
             digits = re.search(r"\d{0,9}$", one.name[-9:])
             return int(digits[0]) if digits and digits[0] else 0
 

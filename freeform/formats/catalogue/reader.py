@@ -6,7 +6,7 @@ from typing import Any
 
 from freeform.errors import InputError
 from freeform.formats.catalogue.arrival import Arrival
-from freeform.formats.catalogue.axes import NEEDS, Axes, Point, has_positions
+from freeform.formats.catalogue.axes import NEEDS, Axes, Point, has_positions, with_two_columns
 from freeform.formats.catalogue.centre import Centres
 from freeform.formats.catalogue.delays import DelayColumn, Found, delay_table
 from freeform.formats.catalogue.facts import Facts, Stated
@@ -22,10 +22,14 @@ from freeform.schema import Location
 
 MAX_LENSES = 5000
 _MOST_IMAGES = 20
+_LARGEST_ERROR = 0.3
+"""Of a position, as a share of the lens's size. A larger one is in some other unit."""
+_CERTAIN = 3
+"""A delay of so many sigma has a certain sign."""
 
 
 def read(path: Path, content: bytes, given: Given) -> list[Draft]:
-    table = Table(open_sheet(path, content, has_positions, NEEDS))
+    table = Table(with_two_columns(open_sheet(path, content, has_positions, NEEDS)))
     if not table.rows:
         raise InputError(f"{path}: has a header and no rows; add one for each image")
     reader = _Reader(table, given, path)
@@ -35,6 +39,9 @@ def read(path: Path, content: bytes, given: Given) -> list[Draft]:
     reader.facts.is_catalogue = len(lenses) > 1
     if reader.facts.is_catalogue and given.name:
         raise InputError(f"{path}: name: is for a table of one lens, and this has {len(lenses)}")
+    labels = list(dict.fromkeys(shown(one.name) for members in lenses.values() for one in members))
+    if reader.galaxy and reader.galaxy.lower() not in ("none", *map(str.lower, labels)):
+        raise InputError(f"{path}: galaxy: no row is {reader.galaxy}; choose from {listed(labels)}")
     names = [reader.name(own, members[0].row) for own, members in lenses.items()]
     pairs = reader.pairs.assign(names) if reader.pairs else [[] for _ in names]
     drafts, faults = [], Faults()
@@ -44,6 +51,17 @@ def read(path: Path, content: bytes, given: Given) -> list[Draft]:
     faults.raise_any()
     common = reader.notes()
     return [draft._replace(notes=common + draft.notes) for draft in drafts]
+
+
+def _check_order(names: list[str], delays: list[Found]) -> None:
+    for delay in delays:
+        start, end, days, sigma = (delay.data[key] for key in ("from", "to", "days", "sigma"))
+        if abs(days) > _CERTAIN * sigma and days * (names.index(end) - names.index(start)) < 0:
+            raise InputError(
+                f"{delay.place}{shown(end)} arrives {abs(days):g} days "
+                f"{'before' if days < 0 else 'after'} {shown(start)}, against the order of "
+                "arrival; correct the order or the delay's sign"
+            )
 
 
 class _Reader:
@@ -130,7 +148,10 @@ class _Lens:
             self._set(data, (*at, "z_source"), redshifts[source])
             data["images"] = self._images(at, ranked[source] or images, centre, is_ordered)
             column = self._reader.delays
-            self._add_delays(data, at, column.of(images, notes) if column else pairs[source])
+            delays = column.of(images, notes) if column else pairs[source]
+            self._add_delays(data, at, delays)
+            if order := ranked[source]:
+                _check_order([one.name for one in order], delays)
         self._errors(points, centre)
         self._kappa_ext()
         self._name_others(centre)
@@ -231,6 +252,9 @@ class _Lens:
             "centre_sigma": list(centre.errors),
         }
         galaxy = self._cast.galaxy
+        size = max(
+            abs(self._offset(one, other)) for one in points for other in points[:_MOST_IMAGES]
+        )
         for key, errors in listed_errors.items():
             is_centre = key == "centre_sigma"
             if column := self._reader.columns["position_sigma"]:
@@ -240,11 +264,16 @@ class _Lens:
                 errors = self._reader.axes.radial_errors(self._rows, column) or errors
             in_rows = None
             if errors:
-                rms = math.hypot(*errors) / math.sqrt(len(errors))
+                rms = math.hypot(*(one.size for one in errors)) / math.sqrt(len(errors))
                 in_rows = Stated(float(f"{rms:.3g}"), self._table.spot(self._rows[0]))
             if stated := self._facts.choose(key, in_rows, self._notes):
                 self._set(self._data, (key,), stated)
             if stated and stated is in_rows:
+                worst = max(errors, key=lambda one: one.size)
+                if 0 < _LARGEST_ERROR * size < worst.size:
+                    cause = f"an error of {worst.size:g} arcsec is too large for a lens {size:.3g}"
+                    advice = "correct it, or put its unit in the heading, such as (mas)"
+                    raise self._table.fault(worst.row, worst.column, f"{cause} across; {advice}")
                 whose = "the centre's" if is_centre else "the images'"
                 self._notes.append(f"{key} is {stated.value:g} arcsec, the rms of {whose} errors.")
 

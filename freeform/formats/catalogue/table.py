@@ -34,10 +34,11 @@ class Table:
         self._by_role: dict[tuple[str, bool], list[Column]] = {}
         for at, (title, unit) in enumerate(zip(sheet.headings, sheet.units, strict=True)):
             heading = understand(title)
-            if heading.is_error and not heading.role and at:
-                heading = heading._replace(role=self.columns[-1].heading.role)
             if not is_blank(unit):
                 heading = heading._replace(unit=unit)
+            # A sigma in km/s is a velocity dispersion.
+            if heading.is_error and not heading.role and at and "km" not in heading.unit.lower():
+                heading = heading._replace(role=self.columns[-1].heading.role)
             self.columns.append(Column(at, shown(title) or f"#{at + 1}", heading))
         # VizieR marks with _ the columns that it computed, often to fewer digits.
         for column in sorted(self.columns, key=lambda column: column.title.startswith("_")):
