@@ -52,17 +52,18 @@ def round_trips(ensemble: freeform.Ensemble, work: Path) -> Iterator[tuple[str, 
 
 def accuracy(work: Path, folders: list[Path]) -> None:
     paths = [path for folder in folders for path in sorted(folder.glob("*.yaml"))]
-    for prior in PRIORS:
+    for prior, grid in [("smooth", FINE), ("uniform", FINE), ("uniform", {"rp": 8, "seed": 1})]:
         errors = defaultdict(list)
         for path in paths:
             try:
-                ensemble = freeform.model(freeform.read(path), prior=prior, **FINE)
+                ensemble = freeform.model(freeform.read(path), prior=prior, **grid)
             except freeform.NoModelError:
                 print(f"{path.stem}: no {prior} model fits")
                 continue
             for label, error in round_trips(ensemble, work):
                 errors[label].append(error)
-        print(f"{prior + ' prior':32} {'Cases':>8} {'Median':>8} {'Worst':>8} {'Over 1':>8}")
+        title = f"{prior} prior, rp {grid['rp']}"
+        print(f"{title:32} {'Cases':>8} {'Median':>8} {'Worst':>8} {'Over 1':>8}")
         for label, own in errors.items():
             sizes = f"{np.median(own):8.2g} {max(own):8.2g} {sum(np.greater(own, 1)):8}"
             print(f"{label:32} {len(own):8} {sizes}", flush=True)

@@ -35,7 +35,7 @@ def output_path(given: str | None, read: str, ending: str, suffixes: Collection[
 
 def checked_output(output: str, inputs: Collection[str], suffixes: Collection[str]) -> str:
     if output == "-":
-        raise InputError("-o: the output must be a file; --json prints the numbers")
+        raise InputError("-o: the output must be a file")
     if os.path.isfile(output):
         if any(os.path.exists(read) and os.path.samefile(output, read) for read in inputs):
             raise InputError(f"{output}: the output would replace the input; change -o")

@@ -71,10 +71,11 @@ def _files_in(folder: str | os.PathLike[str], found: list[Reading]) -> list[Path
 
 def _prepare_folder(folder: str | os.PathLike[str], files: list[Path]) -> list[str]:
     """Create it if need be. Gives a note on any other lenses that a joint run would find there."""
-    if os.fspath(folder) in ("", "-"):
-        raise InputError("output: must name a .yaml file or a folder")
+    name = os.fspath(folder)
+    if name in ("", "-") or name.lower().endswith(".json") or without_suffix(name) != name:
+        raise InputError(f"output: must end in .yaml, or name a folder (found {name!r})")
     try:
-        Path(folder).mkdir(exist_ok=True)
+        Path(folder).mkdir(parents=True, exist_ok=True)
         others = sorted(set(lens_yaml.names_in(folder)) - {file.name for file in files})
     except FileExistsError:
         raise InputError(f"{folder}: is a file; -o must end in .yaml, or name a folder") from None

@@ -9,13 +9,14 @@ from freeform.ensemble import Choice, Ensemble
 from freeform.errors import InputError
 from freeform.formats.exports.kinds import KINDS, kind_of, paths_for
 from freeform.formats.exports.request import Options, Request
+from freeform.formats.loading import load
 from freeform.formats.output import replacing
 from freeform.joint_ensemble import JointEnsemble
 from freeform.schema import build
 
 
 def export(
-    result: Ensemble | JointEnsemble,
+    result: Ensemble | JointEnsemble | str | os.PathLike[str],
     to: str | None,
     output: str | os.PathLike[str],
     *,
@@ -28,10 +29,11 @@ def export(
 ) -> list[Path]:
     """Write fits, csv, lenstronomy, coolest or hierarc, and return the files' paths.
 
-    If `to` is None, the output's name decides. `lens` picks one of a joint result. `model` is one
-    model's index or "mean", and `models` a number of them, spread over the ensemble. Maps have
-    pixels of `pixel_scale` arcsec over a square of side `field`, about a lens whose `centre` is RA
-    and Dec. Raises InputError, and then leaves any older files as they were.
+    `result` may be its file. If `to` is None, the output's name decides. `lens` picks one of a
+    joint result. `model` is one model's index or "mean", and `models` a number of them, spread
+    over the ensemble. Maps have pixels of `pixel_scale` arcsec over a square of side `field`,
+    about a lens whose `centre` is RA and Dec. Raises InputError, and then leaves any older files
+    as they were.
     """
     kind = kind_of(to, output)
     given = {
@@ -46,6 +48,8 @@ def export(
             others = ", ".join(other.name for other in KINDS.values() if key in other.options)
             raise InputError(f"{key}: does not apply to {kind.name}, only to {others}")
     options, paths = build(Options, given), paths_for(kind, output)
+    if isinstance(result, str | os.PathLike):
+        result = load(result)
     request = Request(result if lens is None else result.lens_named(lens), kind, options, paths)
     # Each format waits only for the libraries that it needs.
     contents = importlib.import_module(f"freeform.formats.exports.{kind.name}").contents(request)

@@ -61,7 +61,7 @@ def test_an_edited_file_is_kept(shell, folder):
     ("arguments", "message"),
     [
         (["convert", "doubles.txt", "-o", "one.yaml"], "holds 2 lenses, so -o must name a folder"),
-        (["convert", "doubles.txt", "-o", "pg1115.gls"], "pg1115.gls: is a file"),
+        (["convert", "doubles.txt", "-o", "pg1115.gls"], "must end in .yaml, or name a folder"),
         (["convert", "doubles.txt", "--lens", "B1608"], "choose from HE1104-1805, Q0957+561"),
         (["convert", "pg1115.gls", "--z-lens", "0.4"], "z_lens: is for tables"),
         (["convert", "pg1115.gls", "-o", "no/such.yaml"], "the folder no does not exist"),
@@ -97,3 +97,9 @@ def test_a_lens_file_without_parities_is_completed(shell, folder, quad):
 def test_the_format_shows_under_another_suffix(folder, example):
     shutil.copy(EXAMPLES / example, folder / "input.txt")
     assert freeform.read("input.txt") == freeform.read(EXAMPLES / example)
+
+
+def test_a_title_that_mentions_images_is_no_lens_file(folder):
+    title = "# Positions of the images:\nThe images:\n" + "#" * 80 + "\n"
+    (folder / "titled.txt").write_text(title + (folder / "doubles.txt").read_text())
+    assert freeform.read_all("titled.txt") == freeform.read_all("doubles.txt")

@@ -82,6 +82,19 @@ def test_coolest_reads_a_lens_with_our_images_and_delays(name, model, request, t
     assert found.delay < 1e-5
 
 
+def test_lenstronomy_has_the_magnification_of_an_image_beside_a_tiles_edge(quad, tmp_path):
+    ensemble = run(quad, rp=8, models=200)
+    assert abs(quad.images[1].y / ensemble.grid.tile % 1 - 0.5) < 0.005
+    ensemble.save(tmp_path / "lens.nc")
+    (path,) = freeform.export(tmp_path / "lens.nc", "lenstronomy", tmp_path / "v1.2", model=0)
+    data = json.loads(path.read_text())
+    (model,) = data["models"]
+    mass = peers.lens_model(data, model, model["sources"][0])
+    ours = peers.our_images(ensemble, 0, 1)
+    theirs = mass.magnification(ours.position.real, ours.position.imag, model["kwargs_lens"])
+    assert_allclose(theirs, ours.magnification, rtol=1e-3)
+
+
 def test_coolest_gives_the_values_back(two_sources, tmp_path):
     options = {"model": 3, "pixel_scale": 0.5, "field": 4.5, "centre": (150.3, -0.25)}
     path, *_ = freeform.export(two_sources, "coolest", tmp_path / "a", **options)

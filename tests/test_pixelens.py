@@ -119,6 +119,7 @@ def test_line_breaks_mean_nothing(gaps):
         ("9.9", "9,9", "line 6: quad: needs a number.*decimals with a point"),
         ("quad", "multi 4", "line 6: multi: a parity is 1, 2 or 3"),
         ("redshifts 0.311 1.722", "", "line 4: quad: redshifts or zlens must come first"),
+        ("object", "g 14\nobject", "line 1: g: belongs to a lens"),
         ("object PG1115+080", "", "line 2: redshifts: belongs to a lens"),
     ],
 )

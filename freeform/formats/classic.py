@@ -18,6 +18,7 @@ _H0_GYR = 977.814
 _SHEAR_OF_AN_ANGLE = 0.1
 _EXACT = 1e-3
 """An exact delay is given limits of this part of itself."""
+MAX_LENSES = 1000
 _FLAT = 0.005
 _MOST_FAULTS = 50
 
@@ -105,6 +106,11 @@ class Sketch:
         """The faults of an unfinished lens, in the words of these commands."""
         missing = [redshift] * (self.z_lens is None) + [images] * (not self.sources)
         return [(self.line, f"{start}: this lens has no {what}; add it") for what in missing]
+
+    def set_z_lens(self, z: float, line: int) -> None:
+        if self.sources and self.z_lens not in (None, z):
+            raise Fault(f"gives {self.name:.40} a second redshift; start a new lens above it")
+        self.z_lens, self.lines["z_lens",] = z, line
 
     def add_mass(self, body: PointMass) -> None:
         if not 0 <= body.mass.low <= body.mass.high:
@@ -208,6 +214,12 @@ def check_faults(origin: str, faults: list[tuple[int, str]]) -> None:
     if faults:
         shown = list(dict.fromkeys(faults))[:_MOST_FAULTS]
         raise InputError("\n".join(f"{origin}, line {line}: {cause}" for line, cause in shown))
+
+
+def check_room(lenses: int) -> None:
+    """For one more."""
+    if lenses >= MAX_LENSES:
+        raise Fault(f"the limit is {MAX_LENSES:,} lenses in a file")
 
 
 def flat_Om(matter: float, vacuum: float) -> float:

@@ -104,7 +104,7 @@ def notes_on(found: Sequence[Reading]) -> list[str]:
 
 
 def _format_of(text: str, suffix: str) -> str:
-    if re.search(r"""(?im)^[^#\n]*\bimages["']?\s*:\s*(#.*\s*)*[-\[]""", text):
+    if re.search(r"""(?i)\bimages["']?\s*:\s*(-\s|\[)""", re.sub("#.*", "", text)):
         return "lens file"
     if re.search(r"\bglobject *\(", text):
         return "GLASS script"

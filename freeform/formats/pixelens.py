@@ -67,6 +67,7 @@ class _Reader:
 
     def _obey(self, keyword: str) -> None:
         if keyword == "object":
+            classic.check_room(len(self._lenses))
             self._lenses.append(_Object(self._word(), self._line))
         elif keyword not in _COUNTS and keyword not in _IMAGES:
             if re.fullmatch(r"[-+\d.e]+", keyword):
@@ -90,10 +91,8 @@ class _Reader:
         command: list[Any] = [keyword, *values]
         match command:
             case ("redshifts" | "zlens", z_lens, *z_source):
-                if lens.sources and z_lens != lens.z_lens:
-                    raise Fault("gives this object a second lens redshift; start a new object")
-                lens.z_lens, lens.z_source = z_lens, z_source[0] if z_source else None
-                lens.lines["z_lens",] = line
+                lens.set_z_lens(z_lens, line)
+                lens.z_source = z_source[0] if z_source else None
             case ("pixrad" | "dgcone", value):
                 lens.set(_SETTINGS[keyword], value, line)
             case ("models" | "random", value):
@@ -184,7 +183,8 @@ def _words(text: str) -> Iterator[tuple[int, str]]:
     """With their lines. A title is passed over, and so are the models of a saved ensemble."""
     text = re.sub("#.*", "", text.partition("#END INPUT")[0]).replace("\u2212", "-")
     title = re.split(r"(?im)^[ \t]*object\s", text)[0]
-    skipped = 0 if is_input(title) else title.count("\n")
+    keywords = rf"(?im)^[ \t]*(symm|({'|'.join([*_COUNTS, *_IMAGES])})[ \t]+[-+\d.])"
+    skipped = 0 if re.search(keywords, title) else title.count("\n")
     for line, content in enumerate(text.split("\n")[skipped:], skipped + 1):
         for word in content.split():
             if word := word.strip(",;"):

@@ -64,8 +64,8 @@ def paths_for(kind: Kind, output: str | os.PathLike[str]) -> list[Path]:
     """The output, with a suffix if it lacked one, and any files that go with it."""
     check_writable(output)
     path = Path(output)
-    if not path.suffix:
-        path = path.with_suffix(kind.suffixes[0])
+    if not path.suffix[1:].isalpha():  # A lens's name, or a version, may have a point in it.
+        path = path.with_name(path.name + kind.suffixes[0])
     check_suffix(path, kind.suffixes)
     paths = [path]
     if kind.name == "coolest":

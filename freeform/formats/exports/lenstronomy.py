@@ -20,7 +20,7 @@ from freeform.mass.deflector import Deflector
 from freeform.schema import plain
 
 MOST_VALUES = 5_000_000
-"""The nodes times the models: about 200 MB."""
+"""The nodes times the models: 200 to 400 MB."""
 _PROFILES = {"sis": "SIS", "point": "POINT_MASS"}
 _SPLINE = {"kwargs_spline": {"kx": 3, "ky": 3, "s": 0}}
 # Lengths are in radii of the map, or of the outermost image if that is farther.
@@ -38,6 +38,7 @@ _FINE = 40_001
 _DECIMALS = 10
 _NOTES = (
     "x is arcsec west and y arcsec north.",
+    "Give the solver kwargs_solver. Bare tiles can also make images that were not observed.",
     "Make a new LensModel for each model: INTERPOL keeps the first table that it is given.",
     "The lens is without kappa_ext: pass that to arrival_time, and divide magnifications by "
     "(1 - kappa_ext)^2.",
@@ -79,6 +80,10 @@ def _model(ensemble: Ensemble, choice: Choice, x: Floats, y: Floats) -> dict[str
     galaxy = Deflector([part for part in parts if not isinstance(part[0], Shear | Perturbers)])
     fields = galaxy.at(0, x + 1j * y[:, None])
     tables = {"f_": fields.potential, "f_x": fields.deflection.real, "f_y": fields.deflection.imag}
+    if ensemble.modes is None:
+        # Differences across a tile's edge would give an image beside it any magnification.
+        kappa, shear = fields.kappa, fields.shear
+        tables |= {"f_xx": kappa + shear.real, "f_yy": kappa - shear.real, "f_xy": shear.imag}
     return {
         "model": choice,
         "H0": ASSUMED_H0 if model.H0 is None else float(model.H0[0]),

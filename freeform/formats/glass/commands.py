@@ -12,7 +12,7 @@ import numpy as np
 from freeform.formats import classic
 from freeform.formats.classic import Fault, Images, Limits, NoEquivalent, Sketch
 from freeform.formats.glass.priors import Priors
-from freeform.formats.glass.vocabulary import Skipped
+from freeform.formats.glass.vocabulary import Module, Skipped
 
 _PARITIES = {"min": "min", "sad": "saddle", "saddle": "saddle", "max": "max", "unk": None}
 _MOST_NAMED = 20
@@ -43,6 +43,12 @@ class Commands:
     def _note(self, text: str) -> None:
         self._lens.note(self._line(), text)
 
+    def _set_for_all(self, key: str, value: Any) -> None:
+        earlier = self.shared.lines.get(("model", key))
+        if earlier and self.lenses and value != self.shared.model[key]:
+            raise Fault(f"differs from line {earlier}, but holds for all lenses; keep one")
+        self.shared.set(key, value, self._line())
+
     # The run.
 
     def glass_basis(self, name: Any, **_: Any) -> None:
@@ -61,7 +67,9 @@ class Commands:
             self.shared.set("models", total, self._line())
 
     def include_prior(self, *names: Any) -> None:
-        self.priors.include([_text(name) for name in names], self._line())
+        if not all(isinstance(name, str) for name in names):
+            raise NoEquivalent("write it for freeform.model instead", what="a prior of your own")
+        self.priors.include([*names], self._line())
 
     def exclude_prior(self, *names: Any) -> None:
         self.priors.exclude([_text(name) for name in names])
@@ -72,13 +80,13 @@ class Commands:
     # Cosmology.
 
     def omega(self, om: Any, ol: Any) -> None:
-        self.shared.set("Om", classic.flat_Om(_number(om), _number(ol)), self._line())
+        self._set_for_all("Om", classic.flat_Om(_number(om), _number(ol)))
 
     def hubble_constant(self, *values: Any) -> None:
-        self.shared.set("H0", classic.H0_range([*map(_number, values)], False), self._line())
+        self._set_for_all("H0", classic.H0_range([*map(_number, values)], is_time=False))
 
     def hubble_time(self, *values: Any) -> None:
-        self.shared.set("H0", classic.H0_range([*map(_number, values)], True), self._line())
+        self._set_for_all("H0", classic.H0_range([*map(_number, values)], is_time=True))
 
     def universe_age(self, *values: Any) -> None:
         vacuum = math.sqrt(1 - self.shared.model["Om"])
@@ -88,12 +96,12 @@ class Commands:
     # The observation.
 
     def globject(self, name: Any) -> None:
+        classic.check_room(len(self.lenses))
         known = f"lens{len(self.lenses) + 1}" if isinstance(name, Skipped) else _text(name)
         self.lenses.append(Sketch(known, self._line()))
 
     def zlens(self, z: Any) -> None:
-        self._lens.z_lens = _number(z)
-        self._lens.lines["z_lens",] = self._line()
+        self._lens.set_z_lens(_number(z), self._line())
 
     def source(
         self,
@@ -134,7 +142,9 @@ class Commands:
             if _point(image) not in source.points:
                 raise Fault(f"{_shown(image)} is not an image of the source on line {source.line}")
         start, end = (source.points.index(_point(image)) for image in (A, B))
-        if not self._add_delay(source, start, end, delay) and end < start:
+        low, high, _ = self._add_delay(source, start, end, delay) or (1, 1, 0)
+        is_backwards = high < 0 if start < end else low > 0
+        if is_backwards and self._lens.model.get("arrival_order", True):
             raise Fault(f"contradicts the order of the images on line {source.line}")
 
     def _add_delay(self, source: Images, start: int, end: int, delay: Any) -> Limits | None:
@@ -230,6 +240,8 @@ class Commands:
 def _shown(value: Any) -> str:
     if isinstance(value, Skipped):
         raise value.refusal()
+    if isinstance(value, Module):
+        raise Skipped(value.name).refusal()
     return reprlib.repr(value)
 
 

@@ -19,6 +19,7 @@ from freeform.formats.glass import vocabulary
 from freeform.formats.glass.vocabulary import BUILTINS, METHODS, Module, Refusal, Skipped
 
 MAX_STEPS = 400_000
+_COMMAND_STEPS = 5
 _SUBSET = "is outside the part of Python that is read"
 
 
@@ -154,6 +155,8 @@ class Interpreter:
             whole, key = self._visit(target.value), self._visit(target.slice)
             self._spend(vocabulary.size([key, value]) // 4)
             if not isinstance(whole, Skipped):
+                if isinstance(key, Skipped) and self._doubt is None:
+                    raise key.refusal()
                 whole[key] = self._stored(value)
         else:
             raise Refusal(f"setting {_quoted(target)} {_SUBSET}")
@@ -344,7 +347,7 @@ class Interpreter:
         if isinstance(function, Command):
             if self._doubt is not None:
                 raise self._doubt.refusal()
-            self._spend(len(values))
+            self._spend(_COMMAND_STEPS + len(values))
             return function.call(*values, **named)
         if isinstance(function, _Function):
             return self._call(function, values, named)

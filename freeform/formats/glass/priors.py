@@ -32,6 +32,7 @@ _IDLE = {
     "min_kappa_leier_grid",
 }
 """These add nothing to the commands that they enable, or to the parities."""
+_KNOWN = {*_USUAL, *_NEAR, *_IDLE}
 _BY_DEFAULT = ("lens_eq", "time_delay", "hubble_constant", "profile_steepness", "shared_h")
 
 
@@ -41,20 +42,20 @@ class Priors:
         self._excluded: set[str] = set()
         self._line = 0
         """Where the list was last set; 0 if it never was."""
-        self._notes: list[str] = []
+        self._notes: dict[str, str] = {}
 
     def include(self, names: list[str], line: int) -> None:
         self._names |= set(names)
         self._line = line
-        self._notes += [
-            f"Line {line}: {name} is taken as our {_NEAR[name]} prior, whose rows differ a little."
-            for name in names
-            if name in _NEAR
-        ]
-        if unknown := [name for name in names if name not in {*_USUAL, *_NEAR, *_IDLE}]:
+        for name in filter(_NEAR.get, names):
+            cause = f"{name} is taken as our {_NEAR[name]} prior, whose rows differ a little"
+            self._notes[name] = f"Line {line}: {cause}."
+        if unknown := [name for name in names if name not in _KNOWN]:
             raise NoEquivalent("remove it", what=listed([*map(repr, unknown)]))
 
     def exclude(self, names: list[str]) -> None:
+        if unknown := [name for name in names if name not in {*_KNOWN, *self._names}]:
+            raise Fault(f"{unknown[0]!r:.40} is not among the priors that are on; remove it")
         self._names -= set(names)
         self._excluded |= set(names)
 
@@ -65,7 +66,7 @@ class Priors:
         """Turn off what the list leaves out, as GLASS does whatever the other commands say."""
         names = self._names if self._line else _USUAL.keys() - self._excluded
         parts = {(_USUAL | _NEAR).get(name) for name in names}
-        lens.notes += self._notes
+        lens.notes += self._notes.values()
         if not self._line:
             lens.notes.append("The script lists no priors, so it gets the classic ones.")
         elif "monotonic" not in lens.model:

@@ -15,7 +15,7 @@ from freeform.schema import suggestion
 
 _COMMANDS = [name for name in vars(Commands) if not name.startswith("_")]
 _SKIPPED = (
-    "meta", "setup_log", "Log", "set_status", "setup_status_reporter", "get_status_history",
+    "env", "meta", "setup_log", "Log", "set_status", "setup_status_reporter", "get_status_history",
     "subdiv", "prior_included", "apply_filters", "make_ensemble_average", "overlay_input_points",
 )  # fmt: skip
 _NO_EQUIVALENT = {
@@ -37,6 +37,7 @@ _KNOWN_MODULES = {
     *("glass", "numpy", "scipy", "pylab", "matplotlib", "Cocoa", "AppKit"),
 }
 _MOST_NAMES_SEARCHED = 1000
+_MOST_IMPORTS_NOTED = 20
 
 
 def drafts(text: str, origin: str) -> list[Draft]:
@@ -65,10 +66,10 @@ class _Script:
                 f"{self._origin}: defines no lens; it needs globject, zlens and source"
             )
         shared.notes += [
-            f"Line {line}: the import of {name} was skipped, with any command that it gives."
+            f"Line {line}: the import of {name:.40} was skipped, with any command that it gives."
             for name, line in self._python.modules.items()
             if name.partition(".")[0] not in _KNOWN_MODULES
-        ]
+        ][:_MOST_IMPORTS_NOTED]
         for lens in lenses:
             lens.take(shared)
             self._faults += lens.lacks("globject", "zlens", "source")
@@ -82,9 +83,10 @@ class _Script:
     def _meaning(self, name: str) -> Any:
         if name in _COMMANDS or name in _NO_EQUIVALENT:
             return Command(lambda *values, **named: self._obey(name, values, named))
-        is_result = name == "env" and self._modelled_on
+        if name == "env" and not self._modelled_on:
+            raise Refusal("env: could change the model unseen, so it is skipped only after model()")
         is_output = name.endswith("plot") or name.startswith(("savestate", "samplex_"))
-        if is_result or is_output or name in _SKIPPED:
+        if is_output or name in _SKIPPED:
             return Skipped(name)
         advice = suggestion(name, _COMMANDS)
         raise Refusal(

@@ -209,13 +209,15 @@ METHODS: dict[type, dict[str, Any]] = {
 }
 
 _COMMON = ("sqrt", "sin", "cos", "tan", "exp", "log", "log10", "hypot", "radians", "degrees")
+_INVERSES = ("asin", "acos", "atan", "atan2")
 _ARRAY = Module("numpy.ndarray")
 """The type itself could be called, to allocate any amount."""
 _NUMPY = {
     **{
         name: _of_arrays(getattr(np, name))
-        for name in (*_COMMON, "abs", "arctan", "arctan2", "deg2rad", "rad2deg", "mean", "dot")
+        for name in (*_COMMON, "abs", "deg2rad", "rad2deg", "mean", "dot")
     },
+    **{f"arc{name[1:]}": _of_arrays(getattr(np, name)) for name in _INVERSES},
     "array": _array,
     "asarray": _array,
     "ndarray": _ARRAY,
@@ -235,7 +237,8 @@ _MODULES = {
     module.name: module
     for module in (
         Module(
-            "math", {name: getattr(math, name) for name in (*_COMMON, "atan", "atan2", "pi", "e")}
+            "math",
+            {name: getattr(math, name) for name in (*_COMMON, *_INVERSES, "fabs", "pi", "e")},
         ),
         Module("numpy", _NUMPY),
         Module("os", {"path": _PATH, **_skipped("os.", "getcwd makedirs mkdir sep")}),
