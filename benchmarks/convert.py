@@ -36,14 +36,18 @@ def cases(folder: Path) -> dict[str, Path]:
 
     for count, suffix in [(1, "csv"), (1, "ecsv"), (1, "fits"), (100, "csv"), (1000, "csv")]:
         rows = [
-            (mock.name, mock.z_lens, mock.z_source, image.name, -image.x, image.y)
+            (mock.name, mock.z_lens, mock.z_source, image.name, -image.x, image.y, image.parity)
             for mock in freeform.make_mocks(count, seed=1, images="quads").lenses
             for image in mock.images
         ]
-        name = f"{suffix.upper()}, {count:,} lens{'es' * (count > 1)} without parities"
+        name = f"{suffix.upper()}, {count:,} quad{'s' * (count > 1)}"
         found[name] = folder / f"{count}.{suffix}"
-        table = Table(rows=rows, names=["lens", "z_lens", "z_source", "image", "dRA", "dDec"])
+        table = Table(
+            rows=rows, names=["lens", "z_lens", "z_source", "image", "dRA", "dDec", "parity"]
+        )
         table["dRA"].unit = table["dDec"].unit = "arcsec"
+        if count == 1:  # In a large catalogue, some would be asked about.
+            del table["parity"]
         table.write(found[name])
     return found
 

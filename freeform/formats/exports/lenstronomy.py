@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from freeform.analysis.images import find_images
 from freeform.analysis.sightline import ASSUMED_H0, Sightline
-from freeform.arrays import Floats, middles
+from freeform.arrays import Complexes, Floats, middles
 from freeform.ensemble import Choice, Ensemble
 from freeform.errors import InputError
 from freeform.formats.exports.request import Request, as_json
@@ -49,11 +50,7 @@ def contents(request: Request) -> list[bytes]:
     ensemble, choices = request.ensemble, request.choices()
     lens, bodies = ensemble.lens, ensemble.lens.perturbers
     radius = float(max(ensemble.grid.radius, *np.abs(lens.all_points)))
-    images, cusps = lens.all_points / radius, np.append(Perturbers(bodies).centres, 0) / radius
-    if "perturber_distortion" not in ensemble.posterior:
-        cusps = cusps[-1:]
-    step = _STEPS[lens.model.prior]
-    x, y = (radius * _nodes(part(images), part(cusps), step) for part in (np.real, np.imag))
+    x, y = _axes(ensemble, lens.all_points, radius)
     if len(choices) > (most := MOST_VALUES // (x.size * y.size)):
         raise InputError(f"models: the limit is {most} for this lens (found {len(choices)})")
     data = request.provenance(*_NOTES) | {
@@ -69,13 +66,14 @@ def contents(request: Request) -> list[bytes]:
             "initial_guess_cut": all(source.is_outer.all() for source in lens.sources),
         },
         "observed": [plain(source) for source in lens.sources],
-        "models": [_model(ensemble, choice, x, y) for choice in choices],
+        "models": [_model(ensemble, choice, radius) for choice in choices],
     }
     return [as_json(data)]
 
 
-def _model(ensemble: Ensemble, choice: Choice, x: Floats, y: Floats) -> dict[str, Any]:
+def _model(ensemble: Ensemble, choice: Choice, radius: float) -> dict[str, Any]:
     model, lens = ensemble.choose(choice), ensemble.lens
+    x, y = _axes(model, _images(model), radius)
     parts = Sightline.of(model).deflector.parts
     galaxy = Deflector([part for part in parts if not isinstance(part[0], Shear | Perturbers)])
     fields = galaxy.at(0, x + 1j * y[:, None])
@@ -104,6 +102,25 @@ def _model(ensemble: Ensemble, choice: Choice, x: Floats, y: Floats) -> dict[str
             ),
         ],
     }
+
+
+def _images(model: Ensemble) -> Complexes:
+    """The observed ones will do, unless a shift within their errors could cross a tile's edge."""
+    if model.modes is not None or model.lens.positions_are_exact:
+        return model.lens.all_points
+    found = [find_images(model, number + 1) for number in range(len(model.lens.sources))]
+    return np.concatenate([images.position[images.known >= 0] for images in found])
+
+
+def _axes(ensemble: Ensemble, images: Complexes, radius: float) -> list[Floats]:
+    cusps = np.append(Perturbers(ensemble.lens.perturbers).centres, 0)
+    if "perturber_distortion" not in ensemble.posterior:
+        cusps = cusps[-1:]
+    step = _STEPS[ensemble.lens.model.prior]
+    return [
+        radius * _nodes(part(images) / radius, part(cusps) / radius, step)
+        for part in (np.real, np.imag)
+    ]
 
 
 def _nodes(images: Floats, cusps: Floats, usual: float) -> Floats:
