@@ -43,7 +43,7 @@ def scored(lenses: list[Lens], sheets: list[float], H0: float, **settings: Any) 
     over_truth = [
         s._replace(**{key: getattr(s, key) / H0 for key in ends}) if s.median else s for s in scores
     ]
-    return list(map(Result, over_truth, sheets))
+    return list(map(Result, over_truth, sheets, strict=True))
 
 
 def simulated(profile: str, H0: float, seed: int, count: int = COUNT) -> list[Result]:

@@ -11,14 +11,14 @@ from freeform.names import for_a_file
 from . import status
 
 
-def one_lens(path: str, name: str | None) -> "freeform.Ensemble":
+def one_lens(path: str, name: str | None) -> freeform.Ensemble:
     """The models in a result file: of its only lens, or of the one that is named."""
     result = freeform.load(path)
     with status.about(path):
         return result.lens_named(name)
 
 
-def one_or_all(path: str, name: str | None) -> "freeform.Ensemble | freeform.JointEnsemble":
+def one_or_all(path: str, name: str | None) -> freeform.Ensemble | freeform.JointEnsemble:
     return freeform.load(path) if name is None else one_lens(path, name)
 
 

@@ -39,7 +39,9 @@ def _dispatch(arguments: Sequence[str] | None) -> int:
 
     from . import convert, export, figures, joint, measure, model, results, trials
 
-    parser = argparse.ArgumentParser(prog="freeform", description=freeform.__doc__)
+    parser = argparse.ArgumentParser(
+        prog="freeform", description=freeform.__doc__, suggest_on_error=True
+    )
     parser.add_argument("--version", action="version", version=f"freeform {freeform.__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     for module in (model, joint, convert, measure, results, figures, export, trials):

@@ -1,7 +1,6 @@
 """Options that several commands share."""
 
 import argparse
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -10,8 +9,6 @@ def add_command(
     commands: Any, name: str, about: str, run: Callable[[argparse.Namespace], int]
 ) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
-    # Before Python 3.13, argparse takes -1e-3 for an option.
-    parser._negative_number_matcher = re.compile(r"-\.?\d")
     parser.set_defaults(command=run)
     return parser
 

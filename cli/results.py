@@ -44,14 +44,14 @@ def register(commands: Any) -> None:
     )
 
 
-def show_overview(ensemble: "freeform.Ensemble", summary: dict[str, Any], as_json: bool) -> None:
+def show_overview(ensemble: freeform.Ensemble, summary: dict[str, Any], as_json: bool) -> None:
     from freeform.formats import tables
 
     _show(summary, [tables.overview(ensemble, summary)], as_json)
 
 
 def show_joint(
-    joint: "freeform.JointEnsemble", path: str, as_json: bool, in_brief: bool = False, **more: Any
+    joint: freeform.JointEnsemble, path: str, as_json: bool, in_brief: bool = False, **more: Any
 ) -> None:
     from freeform.formats import joint_tables
 

@@ -31,7 +31,7 @@ def report(error: FreeformError) -> int:
     return NO_MODEL if isinstance(error, NoModelError) else BAD_INPUT
 
 
-def of(ensemble: "freeform.Ensemble | freeform.JointEnsemble", path: str) -> int:
+def of(ensemble: freeform.Ensemble | freeform.JointEnsemble, path: str) -> int:
     """The status of a command that has done its work on the result at `path`."""
     if ensemble.converged:
         return DONE

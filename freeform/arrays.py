@@ -1,19 +1,18 @@
 """Names for the array types that the packages pass to each other."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Complexes: TypeAlias = NDArray[np.complexfloating[Any, Any]]
-Flags: TypeAlias = NDArray[np.bool_]
-Integers: TypeAlias = NDArray[np.integer[Any]]
-Sparse: TypeAlias = sparse.csr_array
-MatrixLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
-_Arrays = TypeVar("_Arrays", bound=tuple[NDArray[Any], ...])
+type Floats = NDArray[np.floating[Any]]
+type Complexes = NDArray[np.complexfloating[Any, Any]]
+type Flags = NDArray[np.bool_]
+type Integers = NDArray[np.integer[Any]]
+type Sparse = sparse.csr_array
+type MatrixLike = ArrayLike | sparse.sparray | sparse.spmatrix
 
 
 def as_sparse(matrix: MatrixLike) -> Sparse:
@@ -52,12 +51,14 @@ def to_nearest(points: Complexes, others: Complexes) -> Floats:
     return np.abs(points[:, None] - others).min(axis=1, initial=np.inf)
 
 
-def select(arrays: _Arrays, which: slice | Flags | Integers) -> _Arrays:
+def select[Arrays: tuple[NDArray[Any], ...]](
+    arrays: Arrays, which: slice | Flags | Integers
+) -> Arrays:
     """Index the last axis of every array in a named tuple."""
     return type(arrays)(*(part[..., which] for part in arrays))
 
 
-def join(groups: Sequence[_Arrays]) -> _Arrays:
+def join[Arrays: tuple[NDArray[Any], ...]](groups: Sequence[Arrays]) -> Arrays:
     """Concatenate named tuples of arrays along their last axis."""
     return type(groups[0])(*(np.concatenate(parts, -1) for parts in zip(*groups, strict=True)))
 

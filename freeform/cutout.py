@@ -231,7 +231,7 @@ def _floats(key: str, values: ArrayLike) -> Floats:
     try:
         # A masked array's hidden entries are no data.
         return np.ma.array(values, dtype=float, copy=True).filled(np.nan)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise CutoutError(key, "must be made of numbers") from None
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from freeform.mass import Grid, Perturbers
 from freeform.mass.multipoles import Distortions, Modes
 from freeform.names import place_among
 
-Choice: TypeAlias = int | Literal["mean"] | None
+type Choice = int | Literal["mean"] | None
 """One model by its index, the mean model, or the whole ensemble."""
 _ENOUGH_MODELS = 100
 _DISTURBED = 0.04
@@ -39,7 +39,7 @@ class Ranking(NamedTuple):
     by_lens: Floats | None = None
     """Of a joint result: the terms of `chi2`, shaped (lens, model); NaN for a lens with none."""
 
-    def narrowed(self, kept: Flags) -> "Ranking":
+    def narrowed(self, kept: Flags) -> Ranking:
         """After a later filter, which flags the models that this one kept."""
         flags = self.kept.copy()
         flags[self.kept] = kept
@@ -165,12 +165,12 @@ class Ensemble(Shown):
             parts.append((Distortions(bodies.centres, self.lens.all_points), strengths))
         return parts
 
-    def lens_named(self, name: str | None) -> "Ensemble":
+    def lens_named(self, name: str | None) -> Ensemble:
         """Itself, so that a result of one lens can stand where a joint one does."""
         place_among([self.lens.name], name)
         return self
 
-    def choose(self, model: Choice) -> "Ensemble":
+    def choose(self, model: Choice) -> Ensemble:
         """An ensemble of one model. The equations are linear, so the mean model fits too."""
         if model is None:
             return self
@@ -183,7 +183,7 @@ class Ensemble(Shown):
         posterior = {key: one[None, None] for key, one in values.items()}
         return replace(self, posterior=posterior, ranking=None)
 
-    def keep(self, kept: Flags, reason: str) -> "Ensemble":
+    def keep(self, kept: Flags, reason: str) -> Ensemble:
         """The flagged models, as one chain. `reason` ends the sentence "... models were kept: "."""
         if kept.all():
             return self

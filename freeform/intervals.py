@@ -1,13 +1,12 @@
 """The median and the 68% interval, in which every result is quoted."""
 
 import math
-from typing import TypeAlias
 
 import numpy as np
 
 from freeform.arrays import Floats
 
-Interval: TypeAlias = dict[str, float]
+type Interval = dict[str, float]
 """`median`, `low` and `high`: the 50th, 16th and 84th percentiles."""
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from freeform.ensemble import Ensemble
 from freeform.errors import InputError
@@ -21,7 +21,7 @@ from freeform.settings import USUAL_OM, Settings, Shared
 from freeform.workers import Workers
 
 MAX_LENSES = 5000
-_Input: TypeAlias = Lens | Ensemble | JointEnsemble | str | os.PathLike[str]
+type _Input = Lens | Ensemble | JointEnsemble | str | os.PathLike[str]
 _ONE_INPUT = (Lens, Ensemble, JointEnsemble, str, os.PathLike)
 
 

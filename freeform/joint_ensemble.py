@@ -135,7 +135,7 @@ class JointEnsemble(Shown):
     def lens_named(self, name: str | None) -> Ensemble:
         return self.fetch(place_among(self.names, name))
 
-    def keep(self, kept: Flags, reason: str) -> "JointEnsemble":
+    def keep(self, kept: Flags, reason: str) -> JointEnsemble:
         """The flagged draws, of every lens alike; see `Ensemble.keep`."""
         if kept.all():
             return self

@@ -66,7 +66,7 @@ class Kinematics(Record):
             cause = f"is the dispersion's error in km/s, and must be from {least:.3g} to {most:.3g}"
             raise FieldError("sigma", cause=f"{cause} (found {self.sigma:g})")
 
-    def without_sheet(self, mean: float, sigma: float) -> "Kinematics":
+    def without_sheet(self, mean: float, sigma: float) -> Kinematics:
         """As it would be measured with no kappa_ext, whose error it takes on."""
         rest = 1 - mean
         dispersion = min(max(self.dispersion / math.sqrt(rest), _SPEEDS[0]), _SPEEDS[1])

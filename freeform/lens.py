@@ -259,17 +259,17 @@ class Lens(Record):
         """The pixels of the `imaging` block."""
         return self.imaging
 
-    def with_cutout(self, cutout: Cutout | None) -> "Lens":
+    def with_cutout(self, cutout: Cutout | None) -> Lens:
         """A copy with these pixels, checked against the images and trimmed; or with none."""
         if cutout is not None:
             cutout = cutout.trimmed(float(np.abs(self.all_points).max()))
             cutout.check_shows(self.sources[0].points, [image.name for image in self.images])
         return dataclasses.replace(self, imaging=cutout)
 
-    def with_settings(self, **changes: Any) -> "Lens":
+    def with_settings(self, **changes: Any) -> Lens:
         return dataclasses.replace(self, model=self.model.updated(**changes))
 
-    def with_source(self, index: int, **changes: Any) -> "Lens":
+    def with_source(self, index: int, **changes: Any) -> Lens:
         """A copy in which these fields of `sources[index]` are changed."""
         if index == 0:
             return dataclasses.replace(self, **changes)

@@ -7,7 +7,7 @@ import numbers
 import re
 import reprlib
 from collections.abc import Callable, Iterable, Mapping
-from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar
+from typing import Annotated, Any, ClassVar
 
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -15,8 +15,7 @@ from pydantic_core import ErrorDetails
 
 from freeform.errors import InputError
 
-Location: TypeAlias = tuple[str | int, ...]
-_Record = TypeVar("_Record", bound="Record")
+type Location = tuple[str | int, ...]
 
 CONFIG = pydantic.ConfigDict(
     extra="forbid",
@@ -131,12 +130,12 @@ _Limit = Annotated[Number, Field(ge=-1e20, le=1e20)] | None
 Limits = Annotated[tuple[_Limit, _Limit], *RANGE, AfterValidator(_with_room)]
 
 
-def build(
-    record: type[_Record],
+def build[Built: Record](
+    record: type[Built],
     data: Any,
     place: Callable[[Location], str] = lambda _: "",
     within: Location = (),
-) -> _Record:
+) -> Built:
     """Validate plain data. Each fault becomes one line of an InputError, led by its `place`."""
     try:
         return _adapter(record).validate_python(data)

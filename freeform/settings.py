@@ -220,7 +220,7 @@ class Settings(Record):
         """If the chains divide the models evenly, the user gets just the number asked for."""
         return self.chains or next((n for n in (4, 5, 6, 7, 8, 3, 2) if self.models % n == 0), 4)
 
-    def updated(self, **changes: Any) -> "Settings":
+    def updated(self, **changes: Any) -> Settings:
         """A validated copy with these changes. A new tile or radius displaces the old of both."""
         current = plain(self)
         if {"tile", "radius"} & changes.keys():

@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
-from typing import Any, TypeVar
+from typing import Any
 
 import loky
 from tqdm import tqdm
@@ -20,7 +20,6 @@ from freeform.errors import FreeformError, InputError
 from freeform.sampling.sampler import one_blas_thread
 from freeform.version import fingerprint
 
-_Result = TypeVar("_Result")
 _FEWEST_FOR_PROCESSES = 8
 """A process's imports take as long as several jobs do."""
 _MOST_UNREAD = 200
@@ -40,9 +39,9 @@ class Workers(contextlib.ExitStack):
         self._cores, self._progress = min(threads or cores, cores), progress
         self._executor = None if scheduler is None else self._cluster(scheduler)
 
-    def each(
-        self, job: Callable[..., _Result], tasks: Sequence[tuple[Any, ...]], doing: str
-    ) -> Iterator[tuple[int, _Result | FreeformError]]:
+    def each[Result](
+        self, job: Callable[..., Result], tasks: Sequence[tuple[Any, ...]], doing: str
+    ) -> Iterator[tuple[int, Result | FreeformError]]:
         """Each task's place, and `job(*task, threads)` or its error, in the order that they end."""
         shown = None if self._progress and tasks else True
         with tqdm(self._run(job, tasks), doing, len(tasks), leave=False, disable=shown) as bar:

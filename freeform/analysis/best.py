@@ -1,7 +1,6 @@
 """The models that best fit the pixels."""
 
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,10 +12,9 @@ from freeform.imaging.scoring import MOST_PIXELS, Scorer
 from freeform.joint_ensemble import JointEnsemble
 
 KEEP = 300
-_Result = TypeVar("_Result", Ensemble, JointEnsemble)
 
 
-def keep_best(result: _Result, keep: int = KEEP) -> _Result:
+def keep_best[Result: (Ensemble, JointEnsemble)](result: Result, keep: int = KEEP) -> Result:
     """The `keep` models with the least chi^2 against the frame, in their first order.
 
     Each has its `image_chi2`, and `ranking` has those of the dropped ones too. A joint result's
@@ -68,7 +66,7 @@ def _best_draws(joint: JointEnsemble, keep: int) -> JointEnsemble:
     return replace(scored.keep(kept, reason), ranking=Ranking(chi2, kept, pixels, by_lens))
 
 
-def _scored(result: _Result, chi2: Floats) -> _Result:
+def _scored[Result: (Ensemble, JointEnsemble)](result: Result, chi2: Floats) -> Result:
     draws = next(iter(result.posterior.values())).shape[:2]
     return replace(result, posterior={**result.posterior, "image_chi2": chi2.reshape(draws)})
 

@@ -48,7 +48,7 @@ class _Patch(NamedTuple):
     twist: Floats
 
     @classmethod
-    def through(cls, corners: Complexes, step: int) -> "_Patch":
+    def through(cls, corners: Complexes, step: int) -> _Patch:
         """One for each square of side `step` in a lattice of values."""
         left, right = corners[:-step:step, ::step], corners[step::step, ::step]
         level, rise = (right + left) / 4, (right - left) / 4

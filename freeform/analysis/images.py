@@ -38,7 +38,7 @@ class Images:
     def __len__(self) -> int:
         return self.model.size
 
-    def __getitem__(self, which: Flags | Integers) -> "Images":
+    def __getitem__(self, which: Flags | Integers) -> Images:
         return Images(**{name: values[which] for name, values in vars(self).items()})
 
 

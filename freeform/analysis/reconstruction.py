@@ -24,7 +24,7 @@ class Reconstruction:
     """The arcsec in one unit of the scene's scaled rays."""
 
     @classmethod
-    def of(cls, ensemble: Ensemble, model: Choice, purpose: str) -> "Reconstruction":
+    def of(cls, ensemble: Ensemble, model: Choice, purpose: str) -> Reconstruction:
         """By default of the best model, if they have been compared, and else of the mean."""
         if model is None:
             chi2 = ensemble.image_chi2

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ from freeform.mass.multipoles import Multipoles
 ASSUMED_H0 = 70.0
 """Gives days and solar masses to a lens that has no H0 of its own."""
 
-Point: TypeAlias = tuple[float, float] | complex
+type Point = tuple[float, float] | complex
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Sightline:
         source: int | Point | None = None,
         z_source: float | None = None,
         image: Point | None = None,
-    ) -> "Sightline":
+    ) -> Sightline:
         """The arguments are those of `predict`."""
         lens = ensemble.lens
         is_number = isinstance(source, int | np.integer)

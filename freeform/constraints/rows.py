@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,22 +29,22 @@ class Rows:
     is_equality: bool = False
 
     @classmethod
-    def at_most(cls, name: str, limit: ArrayLike, **terms: MatrixLike) -> "Rows":
+    def at_most(cls, name: str, limit: ArrayLike, **terms: MatrixLike) -> Rows:
         return cls(name, *_checked(name, terms, limit))
 
     @classmethod
-    def at_least(cls, name: str, limit: ArrayLike, **terms: MatrixLike) -> "Rows":
+    def at_least(cls, name: str, limit: ArrayLike, **terms: MatrixLike) -> Rows:
         matrices, floor = _checked(name, terms, limit)
         return cls(name, {key: -matrix for key, matrix in matrices.items()}, -floor)
 
     @classmethod
-    def equal(cls, name: str, limit: ArrayLike, **terms: MatrixLike) -> "Rows":
+    def equal(cls, name: str, limit: ArrayLike, **terms: MatrixLike) -> Rows:
         return cls(name, *_checked(name, terms, limit), is_equality=True)
 
     @classmethod
     def between(
         cls, name: str, low: float | None, high: float | None, **terms: MatrixLike
-    ) -> "list[Rows]":
+    ) -> list[Rows]:
         """None leaves an end open, and equal ends make an equality."""
         if low is not None and low == high:
             return [cls.equal(name, low, **terms)]
@@ -53,7 +52,7 @@ class Rows:
         return [make(name, limit, **terms) for make, limit in ends if limit is not None]
 
 
-Prior: TypeAlias = Rows | Iterable[Rows] | Callable[[Grid], Rows | Iterable[Rows]]
+type Prior = Rows | Iterable[Rows] | Callable[[Grid], Rows | Iterable[Rows]]
 """Rows, or a function that makes them for the grid in use."""
 
 

@@ -17,7 +17,7 @@ def parity_conflict(lens: Lens) -> list[str]:
         return []
     for index, source in enumerate(lens.sources):
         names, parities = image_labels(lens, index), [image.parity for image in source.images]
-        described = ", ".join(map("{} ({})".format, names, parities))
+        described = ", ".join(map("{} ({})".format, names, parities, strict=True))
         listed = f"the parity of images {described}"
         if not is_countable(np.array([PARITIES.index(parity) for parity in parities])):
             return [listed, "a lens makes as many minima as saddles, or one more"]

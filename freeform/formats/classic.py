@@ -96,7 +96,7 @@ class Sketch:
     def note(self, line: int, text: str) -> None:
         self.notes.append(f"Line {line}: {text}.")
 
-    def take(self, shared: "Sketch") -> None:
+    def take(self, shared: Sketch) -> None:
         """The settings of a whole file."""
         self.model |= shared.model
         self.lines |= shared.lines
@@ -131,7 +131,7 @@ class Sketch:
             self.set("steepness", [least, most], line)
 
     def draft(
-        self, origin: str, code: str, tile: Callable[["Sketch", int], float], is_scaled: bool
+        self, origin: str, code: str, tile: Callable[[Sketch, int], float], is_scaled: bool
     ) -> Draft:
         """`tile` gives the code's usual side at an rp. Scaled units are ours times D_s / D_ls."""
         efficiency = self._efficiency() if is_scaled else 1

@@ -211,7 +211,7 @@ def _plane(key: str, path: str, opened: ExitStack) -> _Plane:
     check_shape(key, hdus[number].shape)
     try:
         return _Plane(file, hdus, number, np.array(hdus[number].data, float))
-    except (TypeError, ValueError, EOFError):
+    except TypeError, ValueError, EOFError:
         raise CutoutError(
             key, "is truncated: it ends before its pixels do; copy it again"
         ) from None

@@ -123,7 +123,7 @@ class _Reader:
             case ("vdisp", *_):
                 raise classic.NoEquivalent("remove it, and give the lens file a kinematics block")
 
-    def _read_images(self, lens: "_Object", count: int | None) -> None:
+    def _read_images(self, lens: _Object, count: int | None) -> None:
         if lens.z_lens is None:
             raise Fault("redshifts or zlens must come first")
         line, listed = self._line, count or int(self._number())

@@ -49,7 +49,7 @@ class Outline(NamedTuple):
     shapes: dict[str, list[int]]
 
     @classmethod
-    def of(cls, ensemble: Ensemble) -> "Outline":
+    def of(cls, ensemble: Ensemble) -> Outline:
         shapes = {key: list(values.shape[2:]) for key, values in ensemble.posterior.items()}
         return cls(ensemble.ess_min, ensemble.rhat_max, ensemble.converged, shapes)
 
@@ -144,7 +144,7 @@ class SavedWork:
                     for member in (file.namelist() if with_arrays else ["facts.npy"])
                 }
             return json.loads(arrays.pop("facts").tobytes()), arrays
-        except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile):
+        except OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile:
             return None
 
     def _write(self, name: str, facts: Any, arrays: _Arrays) -> None:

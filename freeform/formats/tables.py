@@ -25,7 +25,9 @@ def as_text(tables: Iterable[Table], notes: Iterable[str] = ()) -> str:
     for title, rows, header in tables:
         lines = [header, *rows] if header else rows
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        body = ["  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+        body = [
+            "  " + "  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines
+        ]
         blocks.append("\n".join([title, *body]))
     return "\n".join(["\n\n".join(blocks), *(f"Note: {note}" for note in notes)])
 

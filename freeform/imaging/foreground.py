@@ -38,7 +38,7 @@ _SEEN = 8
 class Solution(NamedTuple):
     """A fit without a lens model, with the blocks and the noise of its last step."""
 
-    foreground: "Foreground"
+    foreground: Foreground
     blocks: dict[str, Block]
     sigma: Floats
     left: Floats
@@ -63,7 +63,7 @@ class Foreground:
     """The quasars'."""
 
     @classmethod
-    def guess(cls, window: Window, quasars: Complexes, galaxies: Complexes) -> "Foreground":
+    def guess(cls, window: Window, quasars: Complexes, galaxies: Complexes) -> Foreground:
         """From their places on the sky."""
         places = window.from_sky(quasars), window.from_sky(galaxies)
         profiles = tuple(np.zeros(_widths(window, at).size + 1) for at in range(galaxies.size))
@@ -71,11 +71,11 @@ class Foreground:
         fluxes, shapes = np.zeros(quasars.size), np.zeros(galaxies.size, complex)
         return cls(window, places[0], fluxes, places[1], shapes, profiles, dark, dark)
 
-    def settled(self) -> "Foreground":
+    def settled(self) -> Foreground:
         """Fitted with no model of the arcs: smooth blobs stand in for them."""
         return self.solution().foreground
 
-    def solution(self, start: "Solution | None" = None) -> "Solution":
+    def solution(self, start: Solution | None = None) -> Solution:
         """That of `settled`. Given it as `start`, a slower one with clumps and a PSF correction."""
         window, fitted = self.window, self
         sigma = start.sigma if start else np.hypot(window.sigma, 0.1 * window.data)
@@ -144,7 +144,7 @@ class Foreground:
         patterns, sizes = blobs.patterns(offsets, window.fwhm, window.side / 2, _UNEVEN)
         return Block(patterns * self.light, sizes)
 
-    def stepped(self, blocks: Mapping[str, Block], amounts: Mapping[str, Floats]) -> "Foreground":
+    def stepped(self, blocks: Mapping[str, Block], amounts: Mapping[str, Floats]) -> Foreground:
         moves, steps = amounts["moves"].view(complex), amounts["steps"].view(complex).reshape(-1, 2)
         ends = np.cumsum([profile.size for profile in self.profiles])[:-1]
         limit = self.window.fwhm / 3

@@ -4,11 +4,9 @@ import contextlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
-from typing import TypeVar
 
 from freeform.arrays import slices
 
-_Result = TypeVar("_Result")
 _HELPER: ContextVar[ThreadPoolExecutor | None] = ContextVar("helper", default=None)
 
 
@@ -23,7 +21,9 @@ def helped(has_helper: bool) -> Iterator[None]:
             _HELPER.reset(token)
 
 
-def in_halves(work: Callable[[list[slice]], _Result], length: int, step: int) -> list[_Result]:
+def in_halves[Result](
+    work: Callable[[list[slice]], Result], length: int, step: int
+) -> list[Result]:
     """`work` on each half of an axis, which it gets in pieces of `step` at most."""
     pairs = max(-(-length // (2 * max(step, 1))), 1)
     pieces = slices(length, -(-length // (2 * pairs)))

@@ -126,7 +126,7 @@ class _View(NamedTuple):
     choice: _Choice | None
 
     @classmethod
-    def of(cls, cutout: Cutout, galaxy: complex, seen: peaks.Peaks, count: int | None) -> "_View":
+    def of(cls, cutout: Cutout, galaxy: complex, seen: peaks.Peaks, count: int | None) -> _View:
         fwhm, gaps = cutout.psf.fwhm, np.abs(seen.places - galaxy)
         if gaps.min() < 0.7 * fwhm:
             galaxy = seen.places[gaps.argmin()]
@@ -140,7 +140,7 @@ class _View(NamedTuple):
     def score(self) -> float:
         return self.choice.score if self.choice else -np.inf
 
-    def examined(self, count: int | None) -> "Found | str":
+    def examined(self, count: int | None) -> Found | str:
         """By a fit of the light; or why it is no lens."""
         cutout, points = self.cutout, self.points
         where = f"the source at (column, row) = ({cutout.centre[0]:.0f}, {cutout.centre[1]:.0f})"
@@ -245,7 +245,9 @@ def _chosen(
             angles = np.sort(np.angle(points[sets]))
             widest = np.diff(angles, append=angles[:, :1] + 2 * np.pi).max(axis=1)
             fits = (cost < _WORST[size] * (4 if count else 1)) & (widest < 1.45 * np.pi)
-            choices += map(_Choice, sets[fits], chi2[fits].tolist(), scores[fits].tolist())
+            choices += map(
+                _Choice, sets[fits], chi2[fits].tolist(), scores[fits].tolist(), strict=True
+            )
     return max(choices, key=lambda choice: choice.score, default=None)
 
 

@@ -49,7 +49,7 @@ class ArcFit(NamedTuple):
             return f"are contorted, with multipoles of {usual:.0%} or more"
         return ""
 
-    def failed(self, fault: str) -> "ArcFit":
+    def failed(self, fault: str) -> ArcFit:
         return ArcFit(ArcRows.none(), self.report._replace(fault=fault))
 
 

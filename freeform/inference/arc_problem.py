@@ -28,7 +28,7 @@ class ArcRows(NamedTuple):
     log_shares: Floats
 
     @classmethod
-    def none(cls) -> "ArcRows":
+    def none(cls) -> ArcRows:
         return cls(np.empty((1, 0, 1)), np.zeros(1))
 
 

@@ -4,7 +4,7 @@ import dataclasses
 import logging
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from freeform.lens import SAME_PLACE, Lens
 from freeform.sampling import PolytopeError
 from freeform.settings import Settings
 
-_Change: TypeAlias = tuple[str, Lens]
+type _Change = tuple[str, Lens]
 # A problem with more tiles times images than this takes over a few seconds.
 _SIZE_OF_A_WAIT = 2000
 _SOURCES_TRIED = 4

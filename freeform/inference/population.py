@@ -103,7 +103,7 @@ class Population:
             self.units[:, ends[1] - 2], self.sigmas[..., ends[1] - 1] = 1, 0
 
     @classmethod
-    def around(cls, lens: Lens, edge: float) -> "Population":
+    def around(cls, lens: Lens, edge: float) -> Population:
         sizes = lens.ring_radius, edge, lens.all_points.size, _core(lens), _sphere_sizes(lens)
         return cls(lens.model, *sizes, lens.fits_arcs)
 

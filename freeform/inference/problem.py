@@ -31,7 +31,7 @@ class Ratios(NamedTuple):
     divisors: Floats
 
     @staticmethod
-    def weight(groups: Sequence["Ratios"]) -> NormalRatios:
+    def weight(groups: Sequence[Ratios]) -> NormalRatios:
         rows, divisors = (np.vstack(part) for part in zip(*groups, strict=True))
         return NormalRatios(rows[:, :-1], rows[:, -1], divisors[:, :-1], divisors[:, -1])
 

@@ -79,6 +79,6 @@ class Sharing:
         if not self._is_smooth:
             return np.zeros(len(ensemble), int), np.zeros(len(ensemble), int)
         levels = levels_of(self.broad)
-        along = list(map(np.searchsorted, levels, ensemble["amplitude"].T))
+        along = list(map(np.searchsorted, levels, ensemble["amplitude"].T, strict=True))
         sets = np.ravel_multi_index(along, [part.size for part in levels])
         return np.searchsorted(slopes_of(self.broad), ensemble["slope"][:, 0]), np.asarray(sets)

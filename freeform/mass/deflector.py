@@ -54,7 +54,7 @@ class Deflector:
     def __len__(self) -> int:
         return int(self.parts[0][1].shape[0])
 
-    def select(self, models: slice | Integers) -> "Deflector":
+    def select(self, models: slice | Integers) -> Deflector:
         parts = [(component, strengths[models]) for component, strengths in self.parts]
         return Deflector(parts, self.singularities)
 

@@ -58,7 +58,7 @@ class Grid:
         self.size: Floats = self._sides / (2 * sp) * tile
 
     @classmethod
-    def of(cls, settings: Settings) -> "Grid":
+    def of(cls, settings: Settings) -> Grid:
         if settings.radius is not None:
             return cls(settings.rp, settings.sp, settings.radius / (settings.rp + 0.5))
         if settings.tile is None:

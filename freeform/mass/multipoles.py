@@ -158,7 +158,7 @@ class Multipoles(Joint):
         return np.add.reduceat(kappa, strengths.indptr[:-1] // modes.shapes)
 
     @classmethod
-    def of(cls, modes: Modes, slopes: Floats, strengths: Floats) -> tuple["Multipoles", Sparse]:
+    def of(cls, modes: Modes, slopes: Floats, strengths: Floats) -> tuple[Multipoles, Sparse]:
         """Models that are sums of terms, given (model, term) and (model, term, shape)."""
         distinct, family = np.unique(slopes, return_inverse=True)
         columns = family.reshape(-1, 1) * modes.shapes + np.arange(modes.shapes)

@@ -1,16 +1,16 @@
 """Weighted guesses at one source's parities and arrival times, and what they add up to."""
 
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 # Those of freeform.arrays would import SciPy, which takes longer than a whole conversion.
-Floats: TypeAlias = NDArray[np.float64]
-Complexes: TypeAlias = NDArray[np.complex128]
-Flags: TypeAlias = NDArray[np.bool_]
-Integers: TypeAlias = NDArray[np.intp]
+type Floats = NDArray[np.float64]
+type Complexes = NDArray[np.complex128]
+type Flags = NDArray[np.bool_]
+type Integers = NDArray[np.intp]
 
 PARITIES = ("min", "saddle", "max")
 MIN, SADDLE, MAX = range(3)
@@ -40,10 +40,10 @@ class Draws(NamedTuple):
     times: Floats
     weights: Floats
 
-    def weighted(self, factors: Floats | Flags) -> "Draws":
+    def weighted(self, factors: Floats | Flags) -> Draws:
         return self._replace(weights=self.weights * factors)
 
-    def with_parities(self, known: Integers) -> "Draws":
+    def with_parities(self, known: Integers) -> Draws:
         """Only those that agree wherever `known` is not BLANK."""
         is_known = known != BLANK
         return self.weighted((self.parities[is_known] == known[is_known, None]).all(axis=0))

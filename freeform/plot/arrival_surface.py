@@ -108,7 +108,7 @@ class _Surface:
     """The image from which time is counted."""
 
     @classmethod
-    def of(cls, sightline: Sightline) -> "_Surface":
+    def of(cls, sightline: Sightline) -> _Surface:
         """The frame grows, within reason, until it holds the saddles' contours whole."""
         images, reach = sky.visible_images(sightline)
         surface = cls(sightline, images, reach, np.append(sightline.known, images.position)[:1])

@@ -7,7 +7,7 @@ Every helper is inlined. Called, it would round differently in the run that comp
 those that load it, and a seed would give two results.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,8 @@ NOWHERE = -1e300
 """The logarithm of no weight; fast arithmetic has no infinity."""
 _MOST_REFLECTIONS = 2000
 
-_Walls: TypeAlias = tuple[Floats, Integers, Integers, Floats, Floats]
-_State: TypeAlias = tuple[Integers, Floats, Floats]
+type _Walls = tuple[Floats, Integers, Integers, Floats, Floats]
+type _State = tuple[Integers, Floats, Floats]
 
 
 class Target(NamedTuple):

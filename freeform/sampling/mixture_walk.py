@@ -48,7 +48,7 @@ class Draws(NamedTuple):
     places: Integers
 
     @classmethod
-    def of(cls, mixture: Mixture, stored: Floats) -> "Draws":
+    def of(cls, mixture: Mixture, stored: Floats) -> Draws:
         x, z, places = np.split(stored, np.cumsum([mixture.maps.shape[1], mixture.flat.size]), -1)
         return cls(x, z, places.astype(int))
 
@@ -87,7 +87,7 @@ class MixtureWalk:
         return families, z[:, : layout.latents], sigmas[:, : layout.latents]
 
     @cached_property
-    def _pilot(self) -> "MixtureChain":
+    def _pilot(self) -> MixtureChain:
         pilot = copy.copy(self._blind)
         with one_blas_thread():
             pilot.enter()
@@ -153,7 +153,7 @@ class MixtureChain:
     def advance(self, count: int, thinning: int) -> Floats:
         return self._with_places(self._walk(count * thinning, 0)[0][thinning - 1 :: thinning])
 
-    def fork(self, seed: np.random.SeedSequence) -> "MixtureChain":
+    def fork(self, seed: np.random.SeedSequence) -> MixtureChain:
         chain = copy.copy(self)
         chain._random, chain._state = np.random.default_rng(seed), copy.deepcopy(self._state)
         return chain

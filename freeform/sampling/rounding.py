@@ -38,7 +38,7 @@ def round_polytope(reduced: Reduced, weight: NormalRatios | None) -> Rounding:
     try:
         with np.errstate(over="raise", invalid="raise", divide="raise"):
             z, slack = _analytic_centre(equations, reduced.b)
-    except (np.linalg.LinAlgError, FloatingPointError):
+    except np.linalg.LinAlgError, FloatingPointError:
         raise NoCentreError from None
     centre = reduced.origin + reduced.basis @ z
     ratios, gradients = np.empty((2, 0)), np.empty((0, z.size))

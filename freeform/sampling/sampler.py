@@ -118,12 +118,12 @@ def typical_point(polytope: Polytope, weight: NormalRatios | None = None) -> Flo
     try:
         with one_blas_thread():
             return round_polytope(reduce(polytope), weight).centre
-    except (PolytopeError, NoCentreError):
+    except PolytopeError, NoCentreError:
         return None
 
 
 @contextmanager
-def running(threads: int | None, progress: bool) -> Iterator[tuple[Executor, "tqdm[Any]"]]:
+def running(threads: int | None, progress: bool) -> Iterator[tuple[Executor, tqdm[Any]]]:
     """The threads and the progress bar of a run."""
     bar = tqdm(
         desc="Finding the centre",
@@ -155,7 +155,7 @@ def run_chains(
     draws: int,
     max_thinning: int,
     pool: Executor,
-    bar: "tqdm[Any]",
+    bar: tqdm[Any],
     is_hopeless: Callable[[Floats], bool] = lambda _: False,
 ) -> Samples:
     """Double the thinning until the draws are nearly independent, or show that they will not be."""

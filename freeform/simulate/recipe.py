@@ -55,7 +55,7 @@ class Recipe(Record):
     seed: int = Field(default_factory=lambda: secrets.randbelow(2**31), ge=0, lt=2**63)
 
     @classmethod
-    def of(cls, **choices: Any) -> "Recipe":
+    def of(cls, **choices: Any) -> Recipe:
         """A choice of None takes the default. A fault raises InputError."""
         return build(cls, {key: value for key, value in choices.items() if value is not None})
 

@@ -26,7 +26,7 @@ class Score(NamedTuple):
     """The share of the models that lie below the truth."""
     converged: bool | None = None
 
-    def measured(self, draws: Floats, truth: float, converged: bool) -> "Score":
+    def measured(self, draws: Floats, truth: float, converged: bool) -> Score:
         found = interval(draws)
         if found is None or found["low"] == found["high"]:
             raise InputError("H0 has no error to score; leave it free, and draw more models")

@@ -112,7 +112,7 @@ def _size(unit: str, common: dict[str, float], base: str, kind: str) -> float:
     try:
         with warnings.catch_warnings(action="ignore"):
             size = float(Unit(bare[:40]).to(base))
-    except (ValueError, TypeError, ArithmeticError):
+    except ValueError, TypeError, ArithmeticError:
         size = 0
     if not 1e-12 < size < 1e12:
         raise ValueError(f"the unit {shown(unit)} is not {kind}")

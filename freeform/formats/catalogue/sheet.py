@@ -37,7 +37,7 @@ class Sheet(NamedTuple):
     """Titles, comments and the columns' descriptions."""
     notes: tuple[str, ...] = ()
     row_word: str = "line"
-    delays: "Sheet | None" = None
+    delays: Sheet | None = None
     """A FITS file's extension of that name."""
 
 

@@ -37,7 +37,7 @@ class Pixels:
     """RA and Dec, in degrees."""
 
     @classmethod
-    def of(cls, ensemble: Ensemble, options: Options, least: int) -> "Pixels":
+    def of(cls, ensemble: Ensemble, options: Options, least: int) -> Pixels:
         """Unless a scale is given, there are about `least` or more on a side."""
         grid = ensemble.grid
         field = options.field or 2 * _MARGIN * max(grid.radius, *np.abs(ensemble.lens.all_points))

@@ -37,12 +37,12 @@ def _angle(value: Any, sexagesimal_unit: str) -> float:
         value = value.replace("\N{MINUS SIGN}", "-")
     try:
         return float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         from astropy.coordinates import Angle
 
     try:
         return float(Angle(value, unit=sexagesimal_unit).deg)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             f"must be in degrees, or as 11:18:16.9 +07:45:58 (found {value!r})"
         ) from None

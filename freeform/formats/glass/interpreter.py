@@ -64,7 +64,7 @@ class Interpreter:
             self.line = error.lineno or 1
             advice = "check the brackets and indentation, and start a title line with #"
             raise Refusal(f"is not valid Python ({error.msg}); {advice}") from None
-        except (RecursionError, MemoryError):
+        except RecursionError, MemoryError:
             raise Refusal("is nested too deeply") from None
         except _Jump:
             raise Refusal("has a break, continue or return that belongs to nothing") from None
@@ -387,7 +387,6 @@ class Interpreter:
 def _as_python3(text: str) -> str:
     """The same lines, in a form that parses. A print statement becomes a tuple."""
     text = re.sub(r"""(?m)((?:^|[:;])[ \t]*print)\b(?=[ \t]*[\w'"{])""", r"\1,", text)
-    text = re.sub(r"(?m)^([ \t]*except\b.*), *(\w+ *:)", r"\1 as \2", text)
     # Numbers pasted from a paper carry a typographic minus, and no-break spaces.
     return text.translate({0x2212: "-", 0xA0: " "}).expandtabs(8)
 
