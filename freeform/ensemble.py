@@ -227,7 +227,9 @@ class Ensemble(Shown):
         save(self, path)
 
     def _mean(self) -> dict[str, Floats]:
-        mean = {key: draws.mean(axis=(0, 1)) for key, draws in self.posterior.items()}
+        mean: dict[str, Any] = {
+            key: draws.mean(axis=(0, 1)) for key, draws in self.posterior.items()
+        }
         mean.pop("image_chi2", None)  # It is not linear in the model.
         if self.lens.perturbers:
             powers = Perturbers(self.lens.perturbers).powers

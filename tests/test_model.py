@@ -84,7 +84,7 @@ def test_two_sources_and_both_kinds_of_perturber():
         xs, ys = LensEquationSolver(peer).image_position_from_source(x, y, truth, search_window=4)
         signs = peer.magnification(xs, ys, truth)
         parities = ["min" if sign > 0 else "saddle" for sign in signs]
-        return tuple(map(Image, "ABCD", xs, ys, parities, strict=True))
+        return tuple(map(Image, "ABCD"[: len(xs)], xs, ys, parities, strict=True))
 
     far = Source(3.0, observe(3.0, -0.1, 0.1), (Delay("A", "B", 100, within=60),))
     lens = replace(frame, images=observe(1.2, -0.2, 0.2), perturbers=bodies, more_sources=(far,))

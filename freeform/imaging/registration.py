@@ -21,7 +21,7 @@ class Registration:
         places = window.to_sky(foreground.quasars)
         self._misses = images - places
         self.seen = foreground.seen & (np.abs(self._misses) < window.fwhm * window.pixel_scale)
-        self._shares = self.seen / max(self.seen.sum(), 1)
+        self._shares = self.seen / max(float(self.seen.sum()), 1)
         self._middle = self._shares @ places
         arms = (places - self._middle) * self.seen
         span = np.vdot(arms, arms).real + (_LEAST_SPAN * np.abs(images).mean()) ** 2

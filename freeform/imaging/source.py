@@ -165,7 +165,7 @@ class Detail:
         smooth, weights, ceiling = (
             part.reshape(self.grid.side, -1) for part in (host, exposure, ceiling)
         )
-        peak = max(_FAINTEST * host.max(), self._noise)
+        peak = max(_FAINTEST * float(host.max()), self._noise)
         floor = peak * self.grid.usual_host().reshape(smooth.shape)
         sizes = []
         for level, line in enumerate(self._lines):

@@ -175,8 +175,9 @@ def _speeds(density: Curve, rungs: Sequence[Rung], by_slope: Floats) -> Curve:
     )
     weights = np.column_stack([by_slope.T[slopes], np.ones(slopes.size)])
     places = np.clip(density.nodes, rungs[0].end(-1), rungs[-1].end(1))
-    bandwidth = max(_SPEED_BANDWIDTH * max(rung.log_H0.std() for rung in rungs), density.step)
-    moments = regression(log_H0, speeds, weights, density.nodes, places, float(bandwidth))
+    widest = max(float(rung.log_H0.std()) for rung in rungs)
+    bandwidth = max(_SPEED_BANDWIDTH * widest, density.step)
+    moments = regression(log_H0, speeds, weights, density.nodes, places, bandwidth)
     return density._replace(values=moments)
 
 
@@ -213,7 +214,8 @@ def _counts(rung: Rung, by_slope: Floats, by_amplitudes: Floats) -> Floats:
     binned = np.zeros((_BINS.size, len(by_amplitudes), len(by_slope)))
     np.add.at(binned, (bins, rung.sets), by_slope.T[rung.slopes])
     weighted = (binned.swapaxes(1, 2) @ by_amplitudes.T).reshape(_BINS.size, -1)
-    return np.column_stack([weighted, np.bincount(bins, minlength=_BINS.size)]) / bins.size
+    counts = np.bincount(bins, minlength=_BINS.size).astype(float)
+    return np.column_stack([weighted, counts]) / bins.size
 
 
 def _untethered(rung: Rung, counts: Floats, log_H0: Floats) -> Floats:

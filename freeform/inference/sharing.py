@@ -68,7 +68,7 @@ class Sharing:
     @functools.cached_property
     def by_amplitudes(self) -> Floats:
         """Shaped (the population's set, the lens's set). One merger must not roughen all lenses."""
-        factors = np.ones((1, 1))
+        factors: Floats = np.ones((1, 1))
         for levels in levels_of(self.broad) if self._is_smooth else ():
             chances = _PER_LEVEL ** np.abs(np.log2(levels[:, None] / levels))
             factors = np.kron(factors, chances / chances.mean(axis=1, keepdims=True))

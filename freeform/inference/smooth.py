@@ -164,7 +164,7 @@ class SmoothProblem(Problem):
         shares, powers = self.population.shares, []
         for source in self.lens.sources:
             bright = source.is_outer
-            powers += (1 - bright * (1 + source.is_quad) / max(bright.sum(), 1)).tolist()
+            powers += (1 - bright * (1 + source.is_quad) / max(int(bright.sum()), 1)).tolist()
             shares = shares * self.population.slopes ** (2 * source.is_quad)
         if not self.lens.has_H0:
             return shares, self._curvature_rows, np.array(powers)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from freeform.arrays import Complexes, Floats, Integers, Sparse, slices
 from freeform.mass.component import Joint
@@ -164,7 +165,8 @@ class Multipoles(Joint):
         columns = family.reshape(-1, 1) * modes.shapes + np.arange(modes.shapes)
         starts = np.arange(len(slopes) + 1) * strengths[0].size
         shape = len(slopes), distinct.size * modes.shapes
-        return cls(modes, distinct), Sparse((strengths.ravel(), columns.ravel(), starts), shape)
+        matrix = sparse.csr_array((strengths.ravel(), columns.ravel(), starts), shape)
+        return cls(modes, distinct), matrix
 
 
 @dataclass(frozen=True, eq=False)

@@ -129,7 +129,7 @@ class _Case:
         if chances.min() > _UNLIKELY:
             return
         given, flipped = (self._timed(by_place, sign).weights.sum() for sign in (1, -1))
-        flip_fits = flipped > max(_FLIP_ODDS * given, _RULED_OUT * by_place.weights.sum())
+        flip_fits = bool(flipped > max(_FLIP_ODDS * given, _RULED_OUT * by_place.weights.sum()))
         if flip_fits or chances.min() < _RULED_OUT:
             first, second = divmod(int(chances.argmin()), len(chances))
             draws = self._timed(by_place, -1) if flip_fits else by_place

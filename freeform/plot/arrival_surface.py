@@ -35,7 +35,7 @@ def arrival(
     surface = _Surface.of(Sightline.of(ensemble.choose(model), source, z_source, image))
     axes: Axes = style.axes_for("arrival", ax)
     points, days = surface.on_lattice()
-    earliest = surface.days(surface.images.position).min()
+    earliest = float(surface.days(surface.images.position).min())
     levels = MaxNLocator(24, steps=[1, 2, 5, 10]).tick_values(earliest, surface.top(1.3))
     field = points.real, points.imag, days
     shading = axes.contourf(*field, levels, cmap=_PALE_BLUES, extend="max")
@@ -91,7 +91,7 @@ def arrival3d(
 
 
 def _around(radius: float) -> Complexes:
-    return radius * np.exp(1j * np.linspace(0, 2 * np.pi, 73))
+    return radius * np.exp(np.linspace(0, 2j * np.pi, 73))
 
 
 def _round_ticks(levels: Any) -> Floats:
@@ -116,7 +116,7 @@ class _Surface:
         widths = reach * np.linspace(1, 1.6, 13)
         rims = surface.days(np.outer(widths, circle / box_distance(circle))).min(axis=1)
         too_small = rims < surface.days(surface.saddles).max(initial=-np.inf)
-        return replace(surface, reach=1.04 * widths[min(too_small.sum(), widths.size - 1)])
+        return replace(surface, reach=1.04 * widths[min(int(too_small.sum()), widths.size - 1)])
 
     @property
     def label(self) -> str:
@@ -155,7 +155,7 @@ class _Surface:
         times = self.days(self.images.position)
         centre, level = self.images.position[-1], self.top(1)
         if self.saddles.size:
-            level = times.min() + 1.1 * (self.days(self.saddles).max() - times.min())
+            level = float(times.min() + 1.1 * (self.days(self.saddles).max() - times.min()))
         directions = _around(1)[:, None]
         radii = np.linspace(0, 2.5 * self.reach, 150)
         excess = self.days(centre + directions * radii) - level

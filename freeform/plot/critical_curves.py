@@ -33,7 +33,7 @@ def caustics(
     for curve, caustic in curves:
         axes.plot(curve.real, curve.imag, color=style.ink(), linewidth=1, label="critical curve")
         axes.plot(caustic.real, caustic.imag, color=style.SKY, linewidth=0.9, label="caustic")
-        reach = max(reach, 1.05 * box_distance(curve).max())
+        reach = max(reach, 1.05 * float(box_distance(curve).max()))
     if curves:
         reach *= _ROOM_FOR_INSET
         marked = np.concatenate([images.position, *(curve for curve, _ in curves)])

@@ -41,7 +41,7 @@ def visible_images(sightline: Sightline) -> tuple[Images, float]:
     """The images to draw, and the frame's half-width. A faint one far off the map is left out."""
     images, grid = images_along(sightline), sightline.ensemble.grid
     flux, distance = np.abs(images.magnification), box_distance(images.position)
-    reach = max(grid.radius, 1.2 * distance[flux > _WIDENS_THE_FRAME].max(initial=0))
+    reach = max(grid.radius, 1.2 * float(distance[flux > _WIDENS_THE_FRAME].max(initial=0)))
     return images[distance < reach], reach
 
 

@@ -58,7 +58,7 @@ def _analytic_centre(equations: NormalEquations, b: Floats) -> tuple[Floats, Flo
     if not b.any():  # Walls that all meet in a point enclose a cone.
         raise NoCentreError
     # A typical length, which one very loose limit does not set.
-    typical = max(-b.min(), float(np.median(np.abs(b[b != 0]))))
+    typical = max(-float(b.min()), float(np.median(np.abs(b[b != 0]))))
     slack = np.maximum(b, typical)
     longest = slack.max()
     force, shortfall, z = 1 / slack, b - slack, np.zeros(1)
