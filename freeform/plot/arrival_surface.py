@@ -91,7 +91,7 @@ def arrival3d(
 
 
 def _around(radius: float) -> Complexes:
-    return radius * np.exp(np.linspace(0, 2j * np.pi, 73))
+    return np.asarray(radius * np.exp(1j * np.linspace(0, 2 * np.pi, 73)))
 
 
 def _round_ticks(levels: Any) -> Floats:
