@@ -18,6 +18,14 @@ DATA = ROOT / "tests" / "data"
 RP = 5
 
 
+def pytest_xdist_setupnodes():
+    """Compile before the workers start.
+
+    Two compilations of a kernel can round differently, and tests compare processes bit for bit.
+    """
+    freeform.joint(EXAMPLES / "he1104.yaml", rp=4, seed=1, threads=1)
+
+
 def run(lens, **settings):
     """A small, seeded, converged ensemble, by default of bare tiles."""
     ensemble = freeform.model(lens, **{"rp": RP, "seed": 1, "prior": "uniform"} | settings)
