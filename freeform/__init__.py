@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from freeform.version import __version__
 
 if TYPE_CHECKING:
-    from freeform import plot
+    from freeform import challenge, plot
     from freeform.analysis.best import keep_best
     from freeform.analysis.images import Images, find_images
     from freeform.analysis.prediction import predict
@@ -74,6 +74,7 @@ __all__ = [
     "Source",
     "__version__",
     "calibrate",
+    "challenge",
     "clean",
     "convert",
     "export",
@@ -95,8 +96,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name == "plot":
-        return importlib.import_module("freeform.plot")
+    if name in ("challenge", "plot"):
+        return importlib.import_module(f"freeform.{name}")
     for home, names in _HOMES.items():
         if name in names:
             return getattr(importlib.import_module(f"freeform.{home}"), name)

@@ -1,0 +1,1 @@
+"""The ways to get H0 from the observer's files."""

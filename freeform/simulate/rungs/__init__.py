@@ -1,0 +1,1 @@
+"""The lenses of the Time Delay Lens Modelling Challenge, as HST would see them."""
