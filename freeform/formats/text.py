@@ -1,9 +1,12 @@
-"""Read a small text file."""
+"""Read a small text file, and say what is wrong with it."""
 
 import io
 import os
+from collections.abc import Sequence
 
 from freeform.errors import InputError
+
+_MOST_FAULTS = 20
 
 
 def read_text(path: str | os.PathLike[str], most_bytes: int) -> str:
@@ -19,3 +22,17 @@ def read_text(path: str | os.PathLike[str], most_bytes: int) -> str:
     if "\0" in text:
         raise InputError(f"{path}: is not plain UTF-8 text; save it as such")
     return text.replace("\u2212", "-").replace("\u2013", "-")
+
+
+def shown(text: str) -> str:
+    """The user's text, fit for one line of a message."""
+    text = text if len(text) <= 60 else f"{text[:57]}..."
+    return text if text.isprintable() else repr(text)
+
+
+def raise_any(faults: Sequence[str]) -> None:
+    """One InputError for them all, so that one run names them all."""
+    if faults:
+        rest = len(faults) - _MOST_FAULTS
+        more = [f"and {rest:,} more faults"] * (rest > 0)
+        raise InputError("\n".join([*faults[:_MOST_FAULTS], *more]))
