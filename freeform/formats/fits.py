@@ -128,6 +128,25 @@ def file_of(path: str) -> str:
     return choice[1] if choice else path
 
 
+def each_image(path: _Path) -> Iterator[tuple[str, _Floats, float | None]]:
+    """Each image of a file, or the one HDU that `path` names. Raises CutoutError.
+
+    With its pixels come its path, which names the HDU if there are several, and its pixel scale.
+    """
+    path = os.fspath(path)
+    with ExitStack() as opened:
+        with warnings.catch_warnings(action="ignore"), _blaming("image", path):
+            first = _plane("image", path, opened)
+            numbers = [at for at, hdu in enumerate(first.hdus) if hdu.is_image and hdu.shape]
+        is_alone = first.path != path or len(numbers) == 1
+        for number in [first.number] if is_alone else numbers:
+            where = path if is_alone else f"{path}[{number}]"
+            with warnings.catch_warnings(action="ignore"), _blaming("image", where):
+                plane = _loaded("image", first.path, first.hdus, number)
+                scale = _geometry(plane, None).scale
+            yield where, plane.values, scale
+
+
 def write_noise(noise: _Floats, path: _Path) -> None:
     """Pixels that are left out become NaN."""
     from astropy.io import fits
@@ -208,6 +227,10 @@ def _plane(key: str, path: str, opened: ExitStack) -> _Plane:
     if number is None or not (hdus[number].is_image and hdus[number].shape):
         listed = ", ".join(f"[{at}] {hdu.name}".strip() for at, hdu in enumerate(hdus[:20]))
         raise CutoutError(key, f"holds no such image; the file's HDUs are {listed}")
+    return _loaded(key, file, hdus, number)
+
+
+def _loaded(key: str, file: str, hdus: Any, number: int) -> _Plane:
     check_shape(key, hdus[number].shape)
     try:
         return _Plane(file, hdus, number, np.array(hdus[number].data, float))

@@ -9,7 +9,7 @@ from freeform.arrays import Floats
 from freeform.cosmology import Distances
 from freeform.mass import Component, Shear
 from freeform.mass.deflector import Deflector
-from freeform.mass.profiles import NFW, Hernquist, PowerLaw, StarsInHalo
+from freeform.mass.profiles import NFW, Ellipsoid, Hernquist, PowerLaw, StarsInHalo
 from freeform.simulate.truth import Truth, place_source
 
 THETA_E = (0.7, 1.8)
@@ -57,25 +57,37 @@ def power_law(
 
 def stars_in_halo(rng: np.random.Generator, theta_E: float, shape: dict[str, float]) -> Galaxy:
     stars = Hernquist(theta_E * rng.uniform(*_R_EFF_OVER_THETA_E), **shape)
-    halo = NFW(
-        stars.r_eff * rng.uniform(*_R_S_OVER_R_EFF),
-        axis_ratio=1 - (1 - stars.axis_ratio) * rng.uniform(*_HALO_OVER_STARS_FLATTENING),
-        position_angle=rng.normal(stars.position_angle, _MISALIGNMENT_SIGMA) % 180,
-    )
-    mass, dark = StarsInHalo(stars, halo), _DARK_FRACTION.draw(rng)
+    halo, dark = halo_around(rng, stars, stars.r_eff)
+    mass = StarsInHalo(stars, halo)
     strengths = np.array([1 - dark, dark]) / mass.mean_kappa(stars.r_eff / 2)
     enclosed = mass.mean_kappa(theta_E)
     strengths /= strengths @ enclosed
     parameters = {
         "r_eff": stars.r_eff,
         "stars_strength": strengths[0],
-        "r_s": halo.r_s,
-        "halo_strength": strengths[1],
-        "halo_axis_ratio": halo.axis_ratio,
-        "halo_position_angle": halo.position_angle,
+        **halo_parameters(halo, strengths[1]),
         "dark_fraction": strengths[1] * enclosed[1],
     }
     return Galaxy(mass, strengths, float(mass.kappa(np.array(theta_E)) @ strengths), parameters)
+
+
+def halo_around(rng: np.random.Generator, stars: Ellipsoid, r_eff: float) -> tuple[NFW, float]:
+    """The halo, and its share of the projected mass inside half of `r_eff`."""
+    halo = NFW(
+        r_eff * rng.uniform(*_R_S_OVER_R_EFF),
+        axis_ratio=1 - (1 - stars.axis_ratio) * rng.uniform(*_HALO_OVER_STARS_FLATTENING),
+        position_angle=rng.normal(stars.position_angle, _MISALIGNMENT_SIGMA) % 180,
+    )
+    return halo, _DARK_FRACTION.draw(rng)
+
+
+def halo_parameters(halo: NFW, strength: float) -> dict[str, float]:
+    return {
+        "r_s": halo.r_s,
+        "halo_strength": strength,
+        "halo_axis_ratio": halo.axis_ratio,
+        "halo_position_angle": halo.position_angle,
+    }
 
 
 def draw(

@@ -48,6 +48,10 @@ def make_mock(recipe: Recipe, index: int, profile: Profile | None = None) -> Moc
     return Mock(observe(rng, f"mock{index + 1:05d}", distances, truth.images, days), truth, days)
 
 
+def delay_sigmas(days: Floats) -> Floats:
+    return np.maximum(_DELAY_SHARE * np.abs(days), _LEAST_DELAY_SIGMA)
+
+
 def observe(
     rng: np.random.Generator, name: str, distances: Distances, images: TrueImages, days: Floats
 ) -> Lens:
@@ -55,7 +59,7 @@ def observe(
     centre = complex(*rng.normal(0, CENTRE_SIGMA, 2))
     noise = rng.normal(0, POSITION_SIGMA, 2 * days.size).view(complex)
     seen = np.round(images.position + noise - centre, 5).tolist()
-    sigmas = np.round(np.maximum(_DELAY_SHARE * days[1:], _LEAST_DELAY_SIGMA), 3)
+    sigmas = np.round(delay_sigmas(days[1:]), 3)
     measured = np.round(rng.normal(days[1:], sigmas), 3)
     return Lens(
         name=name,
