@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 from freeform.errors import InputError
 from freeform.formats import lens_yaml
+from freeform.formats import truth as truth_format
 from freeform.formats.output import check_writable, write_atomically
 from freeform.schema import build, plain
 from freeform.simulate.mocks import Mock, MockSet
 from freeform.simulate.recipe import MAX_COUNT, Recipe
 from freeform.version import __version__
 
-TRUTH = "truth.json"
-_MAX_BYTES = 100_000_000
+TRUTH = truth_format.NAME
 
 
 class Contents(NamedTuple):
@@ -31,7 +31,7 @@ def read(folder: str | os.PathLike[str]) -> Contents:
         raise InputError(f"{folder}: is not a folder; give one that holds lens files and {TRUTH}")
     path = Path(folder, TRUTH)
     try:
-        truth = _load(path)
+        truth = truth_format.load(path)
         names = _listed(path, truth["lenses"]) if "lenses" in truth else lens_yaml.names_in(folder)
     except OSError as error:
         raise InputError(f"{error.filename or path}: cannot be read: {error.strerror}") from None
@@ -83,20 +83,6 @@ def truth_of(mocks: MockSet) -> dict[str, Any]:
     """What `truth.json` holds."""
     lenses = [_entry(mock) for mock in mocks.mocks]
     return plain(mocks.recipe) | {"version": __version__, "lenses": lenses}
-
-
-def _load(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
-        content = file.read(_MAX_BYTES + 1)
-    if len(content) > _MAX_BYTES:
-        raise InputError(f"{path}: is over {_MAX_BYTES:,} bytes, which is the limit")
-    try:
-        truth = json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: is not valid JSON ({error})") from None
-    if not isinstance(truth, dict) or truth.get("H0") is None:
-        raise InputError(f'{path}: H0: is missing; the file needs at least {{"H0": 70}}')
-    return truth
 
 
 def _listed(path: Path, lenses: Any) -> list[str]:

@@ -5,7 +5,7 @@ import inspect
 import io
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import matplotlib.style
@@ -17,6 +17,7 @@ from freeform.errors import InputError
 from freeform.formats.output import check_suffix, write_atomically
 from freeform.joint_ensemble import JointEnsemble
 from freeform.plot import style
+from freeform.plot.challenge import SIZE, panels
 from freeform.schema import suggestion
 
 # Journals refuse Type 3 fonts.
@@ -48,6 +49,19 @@ def save_calibration(result: dict[str, Any], path: str | os.PathLike[str]) -> No
     suffix = check_suffix(path, plot.SUFFIXES)
     draw = functools.partial(calibration, result)
     write_atomically(path, _rendered(draw, "calibration", suffix[1:], _DPI))
+
+
+def save_challenge(
+    points: Sequence[tuple[str, Mapping[str, Any]]], path: str | os.PathLike[str]
+) -> None:
+    """Write the challenge's panels. Each point is a label, and what `challenge.score` returns."""
+    suffix = check_suffix(path, plot.SUFFIXES)
+
+    def draw(figure: Figure) -> None:
+        figure.set_size_inches(SIZE)
+        panels(points, figure)
+
+    write_atomically(path, _rendered(draw, "challenge", suffix[1:], _DPI))
 
 
 def render(

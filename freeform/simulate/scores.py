@@ -8,6 +8,7 @@ import numpy as np
 from freeform.arrays import Floats
 from freeform.errors import ExplainedError, InputError
 from freeform.intervals import interval
+from freeform.simulate.metrics import metrics
 
 GROUPS = {"quads": 4, "doubles": 2}
 
@@ -67,11 +68,12 @@ def statistics(scores: Sequence[Score], truth: float) -> dict[str, Any] | None:
         return None
     median, low, high, rank = np.array(rows, float).T
     error, offset, log_offset = (high - low) / 2, median / truth - 1, np.log(median / truth)
+    chi2, precision, bias = metrics((*one, truth) for one in zip(median, error, strict=True))
     return {
         "scored": len(rows),
-        "chi2": float(np.mean(((median - truth) / error) ** 2)),
-        "precision": float(error.mean() / truth),
-        "bias": float(offset.mean()),
+        "chi2": chi2,
+        "precision": precision,
+        "bias": bias,
         "bias_error": _standard_error(offset),
         "log_bias": float(log_offset.mean()),
         "log_bias_error": _standard_error(log_offset),
