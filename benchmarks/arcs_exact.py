@@ -28,7 +28,7 @@ from freeform.arrays import Floats
 from freeform.imaging.alignment import aligned
 from freeform.imaging.linearised import LOOSENED
 from freeform.imaging.scene import MOST_PIXELS, Scene
-from freeform.inference.arc_fit import Descent
+from freeform.inference.arc_fit import SmoothDescent
 from freeform.inference.arc_problem import ArcProblem, ArcRows
 from freeform.inference.arc_rays import RayBasis
 from freeform.inference.defaults import resolve
@@ -79,8 +79,8 @@ def chain(case: arcs.Case, is_loose: bool, steps: int) -> list[str]:
     lens = resolve(lens.with_settings(seed=1, models=4000))
     blind, frame = ArcProblem(lens, (), None, ArcRows.none()), aligned(lens, MOST_PIXELS)
     basis = RayBasis(lens, blind.population, frame.sightlines)
-    descent = Descent(blind, frame, basis, blind.typical(200)[0])
-    rows = descent.finish(lambda: None).rows
+    descent = SmoothDescent(blind, frame, basis, blind.typical(200)[0])
+    rows = descent.fit(lambda: None).rows
     problem, exact = ArcProblem(lens, (), None, rows), Exact(descent.scene, is_loose)
     gaussian = problem.sample(1, False).H0
 

@@ -48,7 +48,7 @@ class Scene:
         self.sightlines, self.window, self.foreground = sightlines, sightlines.window, foreground
         self._psf, self._galaxy = PsfCorrection(self.window), SmoothGalaxy(foreground)
         self._scales = {key: first for key, (first, _, _) in _LEARNED.items()}
-        self.sigma = foreground.sigma(self.psf_error)
+        self.sigma, self._added_glare = foreground.sigma(self.psf_error), 0.0
         self._first_light = foreground.light
         self.host = np.zeros(self.window.used.shape)
         self._detail = Detail(sightlines.ring, float(np.median(self.window.sigma)))
@@ -128,10 +128,16 @@ class Scene:
         self.foreground = foreground.stepped(
             blocks, amounts | {"galaxies": self._galaxy.parts(amounts)}
         )
+        self.weigh(self._added_glare)
+
+    def weigh(self, added_glare: float) -> None:
+        """Set the noise of later fits, raised by this share of the quasars' light."""
+        self._added_glare = added_glare
         # Source and galaxy can trade light, which must not raise the noise.
         steady = replace(self.foreground, light=self._first_light)
-        self._expected = steady.sigma(_GLARE_SHARE * self.psf_error)
-        self.sigma = widened(window, self._expected, self.residuals, _HUBER)
+        expected = steady.sigma(_GLARE_SHARE * self.psf_error)
+        self._expected = np.hypot(expected, added_glare * steady.glare)
+        self.sigma = widened(self.window, self._expected, self.residuals, _HUBER)
 
     def within_pixels(self, rays: Complexes) -> Complexes:
         """Several for each lit pixel, where the last fit's registration puts it."""
