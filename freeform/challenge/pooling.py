@@ -40,10 +40,14 @@ def bagging(values: Floats, errors: Floats) -> Pooled:
 
 def rejecting(rule: Rule, values: Floats, errors: Floats, draws: int, seed: int) -> Pooled:
     """The weighted mean of the entries that the rule keeps. Each draw rejects afresh."""
-    picks = np.random.default_rng(seed).integers(values.size, size=(draws, values.size))
+    shares = _shares(rule, values, errors)
+    # Among three entries an outlier would outvote the rest in a quarter of all draws, and so set
+    # the error. Only a majority can tell that it is the outlier, though.
+    kept = np.flatnonzero(shares)
+    pool = kept if 2 * kept.size > values.size else np.arange(values.size)
+    picks = np.random.default_rng(seed).choice(pool, size=(draws, pool.size))
     drawn = values[picks]
     means = (_shares(rule, drawn, errors[picks]) * drawn).sum(axis=-1)
-    shares = _shares(rule, values, errors)
     return Pooled(float(shares @ values), float(shares @ errors), _half_width(means).item(), shares)
 
 

@@ -153,11 +153,16 @@ def _fault(estimate: Estimate) -> tuple[str, str] | None:
 def _estimate(record: Record) -> tuple[int, Estimate]:
     if not (name := record.text("dataID")):
         raise record.fault("dataID", "is missing")
+    if name.lower() in ("total", "sum", "mean", "average", "median"):
+        cause = f"{name} would count as a lens; remove the line, or end its ID in _overall"
+        raise record.fault("dataID", cause)
     numbers = []
     for key in ("H0", "H0_error"):
         if not record.text(key):
             found = record.cells.get(key) or "nothing"
-            raise record.fault(key, f"is no number (found {found}); write -99 -99 for a failure")
+            raise record.fault(
+                key, f"is no number (found {shown(found)}); write -99 -99 for a failure"
+            )
         numbers.append(record.number(key))
     H0, error = (None if value == _FAILURE else value for value in numbers)
     estimate = Estimate(name.lower() if _OFFICIAL.fullmatch(name) else name, H0, error)
@@ -172,7 +177,7 @@ def _is_like_data(text: str) -> bool:
         return True
     # A title may count a rung or give a date, but it holds no value of H0 or an error.
     values = [word for word in words[1:5] if re.fullmatch(r"[-+]?(\d\w\w?|\w*\.\d\w*|nan)", word)]
-    is_row = len(words) == 3 and all(re.fullmatch(r"[-+\d.e]+", word) for word in words[1:])
+    is_row = len(words) > 2 and all(re.fullmatch(r"[-+]?[\d.]+(e.\d*)?", w) for w in words[-2:])
     return is_row or (bool(values) and (len(words) <= 3 or values[0] == words[1]))
 
 

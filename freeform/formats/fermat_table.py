@@ -51,9 +51,11 @@ def write(rows: Iterable[Row], path: str | os.PathLike[str]) -> None:
     table = [["lens", "from", "to", "fermat", "error", *_OPTIONAL, "fit"], *map(_cells, rows)]
     kept = [at for at in range(len(table[0])) if at < 5 or any(row[at] for row in table[1:])]
     # A # would start a comment if it stood outside quotes.
-    quoting = csv.QUOTE_ALL if any("#" in row[-1] for row in table) else csv.QUOTE_MINIMAL
+    has_hash = any("#" in row[-1] for row in table)
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n", quoting=quoting)
+    writer = csv.writer(
+        text, lineterminator="\n", quoting=csv.QUOTE_ALL if has_hash else csv.QUOTE_MINIMAL
+    )
     writer.writerows([row[at] for at in kept] for row in table)
     write_atomically(path, text.getvalue().encode())
 
@@ -78,8 +80,10 @@ def _row(record: Record) -> Row:
     if z_lens is not None and z_source is not None and z_source <= z_lens:
         raise record.fault("z_source", f"must be above z_lens, {z_lens:g} (found {z_source:g})")
     fit = " ".join(filter(None, [record.text("fit"), record.text("psf_error")]))
-    numbers = fermat, error, delay, delay_error, z_lens, z_source
-    return Row(lens, *_images(record), *numbers, fit, record.line)
+    start, end = _images(record)
+    return Row(
+        lens, start, end, fermat, error, delay, delay_error, z_lens, z_source, fit, record.line
+    )
 
 
 def _number(record: Record, key: str) -> float:

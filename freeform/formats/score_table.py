@@ -63,4 +63,4 @@ def _notes(entry: _Data) -> Iterator[str]:
     if entry.get("classified_by_position"):
         yield "configurations that the truth does not state are from the images' positions."
     if names := entry["bright_central_image"]:
-        yield f"scored, though a bright central image makes them unlike real lenses: {listed(names)}."
+        yield f"these count, though real lenses lack their bright central image: {listed(names)}."

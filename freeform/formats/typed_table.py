@@ -8,6 +8,7 @@ import csv
 import logging
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ _SPACES = " "
 _SEPARATORS = ";", "\t", "|", "&", _SPACES, ","
 _EMPTY = re.compile(r'[-=_+:|,;&\s"]*|```\w*')
 _COMMENT = re.compile(r'[\s,;]*"?[#%]+ ?')
-_BEFORE_COMMENT = re.compile(r'(?:"(?!#)[^"]*"|"(?!#)|[^#"]|(?<=[A-Za-z_])#)*')
+_BEFORE_COMMENT = re.compile(r'(?:"[^"]*"|[^#]|(?<=[A-Za-z_])#|#(?=N/A|[A-Z/0]+[!?]))*')
 _WORD = re.compile(r'"([^"]*)"|(\S+?),?(?=\s|$)')
 _BRACKETS = re.compile(r"[(\[]([^()[\]]*)[)\]]")
 _BLANK = re.compile(r"[-.?\u2014\u2026\s]*|nan|null|none|#?n/?a", re.IGNORECASE)
@@ -95,7 +96,8 @@ def read[T](
     faults: list[str] = []
     rows: list[T] = []
     comments: list[str] = []
-    for at, (number, text) in enumerate(lines):
+    titles: list[str] = []
+    for number, text in lines:
         place, mark = f"{path}, line {number}", _COMMENT.match(text)
         if heading := _header(text, layout):
             # Below the first row, a comment may only seem to be a header.
@@ -105,8 +107,8 @@ def read[T](
             comments += [] if started else [text[mark.end() :].rstrip()]
         elif not started and _is_units(place, text, header, layout):
             continue
-        elif not started and at < _MOST_TITLES and not layout.is_like_data(_uncommented(text)):
-            logging.getLogger("freeform").warning(f"{place}: taken for a title ({shown(text)})")
+        elif not (started or header.separator or layout.is_like_data(_uncommented(text))):
+            titles.append(f"{place}: taken for a title ({shown(' '.join(text.split()))})")
         elif not header.columns:
             raise InputError(f"{place}: a header above this line must name {layout.needs}")
         else:
@@ -116,15 +118,18 @@ def read[T](
             except InputError as error:
                 faults.append(str(error))
     raise_any(faults)
-    if not rows:
-        raise InputError(f"{path}: has no rows; each needs {layout.needs}")
+    if not rows or len(titles) > _MOST_TITLES:
+        raise InputError(f"{path}: has no table whose rows give {layout.needs}")
     if len(rows) > layout.most_rows:
         raise InputError(f"{path}: has over {layout.most_rows:,} rows, which is the limit")
+    for title in titles:
+        logging.getLogger("freeform").warning(title)
     return rows, comments
 
 
 def _lines(path: str | os.PathLike[str], layout: Layout) -> list[tuple[int, str]]:
     text = read_text(path, layout.most_bytes).replace("\xa0", " ").replace("\ufeff", "")
+    text = unicodedata.normalize("NFC", text)
     lines = [line for line in enumerate(text.split("\n"), 1) if not _EMPTY.fullmatch(line[1])]
     if len(lines) > 2 * layout.most_rows:
         raise InputError(f"{path}: has over {layout.most_rows:,} rows, which is the limit")
@@ -156,13 +161,19 @@ def _header(text: str, layout: Layout) -> _Header | None:
     if re.search(r"\d[.,]\d", text):
         return None
     for separator in (*_SEPARATORS[:-2], ",", _SPACES):
-        cells = _split(_uncommented(text), separator)
+        cells = _headings(text, separator)
         columns = tuple(_column_named(cell, layout) for cell in cells)
         # Any sentence splits at its spaces, so a comment's words must all be ours.
         is_prose = separator == _SPACES and "" in columns and _COMMENT.match(text)
         if layout.is_complete(set(columns)) and not is_prose:
             return _Header(columns, separator)
     return None
+
+
+def _headings(text: str, separator: str) -> list[str]:
+    """The words of "H0 H0 error" are two headings."""
+    joined = re.sub(r"(?i)\b((\w+)\s+\2) (?=err|sig|unc)", r"\1_", _uncommented(text))
+    return _split(re.sub(r"(?i)\bdata id\b", "dataID", joined), separator)
 
 
 def _column_named(heading: str, layout: Layout) -> str:
@@ -176,9 +187,7 @@ def _column_named(heading: str, layout: Layout) -> str:
 
 
 def _checked(place: str, text: str, header: _Header, layout: Layout) -> _Header:
-    for name, cell in zip(
-        header.columns, _split(_uncommented(text), header.separator), strict=True
-    ):
+    for name, cell in zip(header.columns, _headings(text, header.separator), strict=True):
         if name and header.columns.count(name) > 1:
             advice = "keep one, and write no spaces within a heading"
             raise InputError(f"{place}: two columns are headed {name}; {advice}")
@@ -222,14 +231,16 @@ def _record(origin: str, number: int, text: str, header: _Header) -> Record:
         cells = _split(text, separator)
         if separator not in own:
             cells = list(filter(None, cells)) if len(cells) > width else cells
-        # Only the header's own separator shows which cells are empty.
-        if len(cells) == width or (separator in own and 1 < len(cells) < width):
+        # Only the header's own separator shows which cells are empty, and only a decimal point
+        # shows that no number was cut in two at its comma.
+        may_be_short = separator != "," or "." in text or text.count(",") >= width - 1
+        if len(cells) == width or (separator in own and may_be_short and 1 < len(cells) < width):
             named = dict(zip(header.columns, cells, strict=False))
             return Record(origin, number, named, separator != ",")
         counts.append(len(cells))
     count = min(counts, key=lambda count: (count == 1, abs(count - width)))
     names = ", ".join(name or "another" for name in header.columns)
     cause = f"has {count} field{'s' * (count != 1)}, and needs {width}: {shown(names)}"
-    advice = "; write decimals with a point" * bool(count > width and re.search(r"\d,\d", text))
+    advice = "; write decimals with a point" * bool(re.search(r"\d,\d", text) and "." not in text)
     found = shown(" ".join(text.split()))
     raise InputError(f"{origin}, line {number}: {cause} (found {found}){advice}")

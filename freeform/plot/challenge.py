@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -30,7 +31,7 @@ _BAND, _BOTH = 0.09, 0.22
 _ROWS_IN_ONE, _ROWS_IN_TWO = 12, 26
 """Of the legend, that fit in the height of one panel and of two."""
 _LABEL_WIDTH, _LONGEST_LABEL = 34, 100
-_FARTHEST = {"chi2": (1e-3, 1e4), "P": (1e-3, 3.0), "A": (-1.0, 3.0)}
+_FARTHEST = {"chi2": (1e-3, 1e4), "P": (0.0, 3.0), "A": (-1.0, 3.0)}
 _LINEAR_UP_TO = {"P": 0.4, "A": 0.25}
 _SCALE_WIDTH = 3.0
 _TITLES = {
@@ -74,6 +75,7 @@ def panels(points: Sequence[Point], figure: Figure) -> None:
                 _mark(panel, x, y, scores, look)
         _rule(panel, x, y)
         panel.label_outer()
+    figure.align_ylabels()
     legend["target"] = Patch(alpha=_BOTH, **_SHADE)
     if any(_is_beyond(key, scores[key]) for _, scores in drawn for key in _FARTHEST):
         legend["off the scale"] = Line2D([], [], **_ring())
@@ -84,7 +86,7 @@ def _axis(key: str, values: list[float]) -> _Axis:
     if key == "f":
         return _Axis(key, (-0.06, 1.06))
     # Wide scores are compressed, or one outlier would leave the target too narrow to see.
-    is_compressed = max(map(abs, values), default=0) > _LINEAR_UP_TO.get(key, math.inf)
+    is_compressed = any(abs(value) > _LINEAR_UP_TO.get(key, math.inf) for value in values)
     axis = _Axis(key, (0, 0), is_compressed)
     around = [2.5 * end for end in TARGETS[key]] if key != "chi2" else [0.1, 10]
     places = [*map(axis.place, values), *map(axis.scaled, around)]
@@ -109,11 +111,12 @@ def _looks(points: Sequence[Point]) -> tuple[list[dict[str, Any]], dict[str, Any
     for label in labels:
         has_score = any(own == label and scores["chi2"] is not None for own, scores in points)
         text = _wrapped(label) + " (no lens scored)" * (not has_score)
-        while text in legend or text in ("target", "off the scale"):
+        while text in legend or re.fullmatch(r"target|off the scale|other|rung \d+", text):
             text += " "
         legend[text] = Line2D([], [], **look(label, rungs[0]), visible=has_score)
     for rung in rungs if len(rungs) > 1 else ():
-        grey = look(labels[0], rung) | {"color": style.GREY, "fillstyle": "none"}
+        grey = look(labels[0], rung)
+        grey.update(color=style.GREY, fillstyle="none")
         legend["other" if rung is None else f"rung {rung}"] = Line2D([], [], **grey)
     return [look(label, scores.get("rung")) for label, scores in points], legend
 
