@@ -74,7 +74,7 @@ def make(
             if isinstance(outcome, FreeformError):
                 raise outcome
             lenses[at] = outcome
-        truth = {"H0": plan.true_H0, "Om": OM, "rung": plan.rung, "seed": plan.seed}
+        truth: dict[str, Any] = {"H0": plan.true_H0, "Om": OM, "rung": plan.rung, "seed": plan.seed}
         truth |= {"version": __version__, "lenses": lenses}
         rung_folder.write_truth(rung_folder.truth_file(draft, plan.rung), truth)
     return Rung(

@@ -1,5 +1,6 @@
 """Read the FITS files that a user brings to a rung: galaxies, maps of kappa and a PSF."""
 
+import logging
 import math
 import os
 from collections.abc import Iterator, Sequence
@@ -18,19 +19,35 @@ from freeform.simulate.rungs.mass_map import MassMap
 
 type _Path = str | os.PathLike[str]
 
+MAX_MAPS = 64
+"""Each is held in memory, and takes up to 14 MB."""
+
 
 def read_stamps(paths: Sequence[_Path], most: int) -> list[stamps.Stamp]:
-    """The first `most` images of the files."""
-    return [
-        stamps.cleaned(Path(where).name, pixels, f"stamps: {where}")
-        for where, pixels, _ in islice(_images("stamps", paths), most)
-    ]
+    """The first `most` galaxies of the files. An image with none is passed over, with a warning."""
+    usable: list[stamps.Stamp] = []
+    faults = []
+    for where, pixels, _ in _images("stamps", paths):
+        try:
+            usable.append(stamps.cleaned(Path(where).name, pixels, f"stamps: {where}"))
+        except InputError as fault:
+            faults.append(str(fault))
+        if len(usable) == most:
+            break
+    if faults and not usable:
+        raise InputError(faults[0])
+    if faults:
+        more = f" Nor are {len(faults) - 1} more." * (len(faults) > 1)
+        logging.getLogger("freeform").warning("%s. It is not used.%s", faults[0], more)
+    return usable
 
 
 def read_kappa_maps(paths: Sequence[_Path], most: int, scale: float | None) -> list[MassMap]:
     """The first `most` images of the files. `scale` wins over their headers."""
-    maps = []
+    maps: list[MassMap] = []
     for where, pixels, own_scale in islice(_images("kappa_maps", paths), most):
+        if len(maps) == MAX_MAPS:
+            raise InputError(f"kappa_maps: there are over {MAX_MAPS}, which is the limit")
         origin, side = f"kappa_maps: {where}", own_scale if scale is None else scale
         if side is None:
             advice = "add PIXSCALE, in arcsec, or give --kappa-scale"

@@ -1,7 +1,7 @@
 """Sersic's profile of a galaxy's light."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
@@ -38,14 +38,15 @@ def ellipticity_of(axis_ratio: float, position_angle: float) -> complex:
     return complex((axis_ratio - 1) / (1 + axis_ratio) * np.exp(2j * math.radians(position_angle)))
 
 
-class Sersic(NamedTuple):
+@dataclass(frozen=True)
+class Sersic:
     """The arguments of `sersic`; call it with the points."""
 
     flux: float
     r_eff: float
-    sersic_index: float
+    index: float
     ellipticity: complex = 0
     centre: complex = 0
 
     def __call__(self, points: Complexes | Floats) -> Floats:
-        return sersic(points, *self)
+        return sersic(points, self.flux, self.r_eff, self.index, self.ellipticity, self.centre)

@@ -12,11 +12,12 @@ CONFIGURATIONS = "cross", "cusp", "fold", "double"
 
 _CLOSEST = 0.5
 """The least distance between two images, in arcsec."""
-_MOST_MAGNIFIED = 30
 _DOUBLE_REACH = 0.35
 """How far a double's source may lie from the centre, in Einstein radii."""
 _CROSS_REACH = 0.4
 """And a cross's, over the distance to the caustic's farthest cusp."""
+_LEAST_CAUSTIC = 0.01
+"""In Einstein radii. A smaller one magnifies every quad too much."""
 _MOST_BATCHES = 12
 
 
@@ -33,12 +34,18 @@ def configuration_of(positions: Complexes, theta_E: float) -> str | None:
 
 
 def place_quasar(
-    rng: np.random.Generator, deflector: Deflector, theta_E: float, configuration: str
+    rng: np.random.Generator,
+    deflector: Deflector,
+    theta_E: float,
+    configuration: str,
+    most_magnified: float,
 ) -> tuple[complex, TrueImages] | None:
     """Evenly over where it makes that configuration. None if there is next to no such place."""
     multiplicity, reach = 4, source_reach(deflector, theta_E, 4)
     if configuration == "double":
         multiplicity, reach = 2, max(_DOUBLE_REACH * theta_E, reach)
+    elif reach < _LEAST_CAUSTIC * theta_E:
+        return None
     elif configuration == "cross":
         reach *= _CROSS_REACH
     for _ in range(_MOST_BATCHES):
@@ -46,7 +53,7 @@ def place_quasar(
             if (
                 configuration_of(images.position, theta_E) == configuration
                 and _distances(images.position)[0] > _CLOSEST
-                and np.abs(images.magnification).max() < _MOST_MAGNIFIED
+                and np.abs(images.magnification).max() < most_magnified
             ):
                 return source, images
     return None

@@ -33,7 +33,7 @@ def dispersion(deflector: Deflector, r_eff: float, index: float, distances: Dist
 
 
 def _speeds(deflector: Deflector, radii: Floats) -> Floats:
-    """Squared circular speeds: Abel's integral of the rings' tangential shear, over R = r cosh u."""
+    """Squared circular speeds: Abel's integral of the mean tangential shear, over R = r cosh u."""
     shear = -(deflector.at(0, _RADII[:, None] * _RING).shear / _RING**2).real.mean(axis=1)
     R = radii[:, None] * np.cosh(np.arange(_STEP / 2, 12, _STEP))
     # Beyond the frame the shear goes on falling as it did, but no faster than a point mass's.

@@ -43,6 +43,8 @@ class MassMap(Joint):
         if not PIXEL_SCALES[0] <= scale <= PIXEL_SCALES[1]:
             limits = "from {:g} to {:g}".format(*PIXEL_SCALES)
             raise InputError(f"{origin} has pixels of {scale:g} arcsec; they must be {limits}")
+        if kappa.max() <= 1:
+            raise InputError(f"{origin} is nowhere above 1, so it is no strong lens; is it kappa?")
         peak = _peak(kappa)
         rows, columns = np.indices(kappa.shape)
         points = (columns + 1j * rows - peak) * scale
@@ -76,8 +78,8 @@ class MassMap(Joint):
 
 def _peak(kappa: Floats) -> complex:
     """Column + i row: the centroid of what is nearly as dense as the densest pixel."""
-    summit = (kappa - 0.7 * kappa.max()).clip(0) + 1e-300
-    islands, _ = ndimage.label(kappa >= min(0.7 * kappa.max(), kappa.max()))
+    summit = (kappa - 0.7 * kappa.max()).clip(0)
+    islands, _ = ndimage.label(summit)
     row, column = ndimage.center_of_mass(summit, islands, islands.flat[kappa.argmax()])
     return complex(column, row)
 

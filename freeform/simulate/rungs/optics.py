@@ -19,20 +19,21 @@ _SAMPLE_IN_RADIANS = math.radians(SAMPLE / 3600)
 # The camera's cold mask, in the mirror's radius.
 _RIM, _SECONDARY, _VANE = 0.97, 0.36, 0.036
 _PUPIL_SIDE = 128
-_ASTIGMATISM, _COMA = 0.013, 0.022
 _BLUR = 0.014
 """Of the pointing and the detector, as a Gaussian's sigma in arcsec."""
 
-_FOCUS_SIGMA = 0.03
+_DRIFT = 0.02
+"""Of each aberration, with the time in the orbit and the place on the detector."""
 _STAR_COLOURS = -6, -2
-_STAR_JITTER = 0.005, 0.02
+_STAR_JITTER = 0.012, 0.03
+"""Its exposures are aligned less well, on each axis."""
 _LEAST_CORE = 5
 """Samples above half of the peak. Hubble's core has about 17."""
 
 
 class Optics(NamedTuple):
-    focus: float = 0.004
-    """The wavefront's rms."""
+    aberrations: tuple[float, ...] = 0.004, 0, 0.013, 0.016, -0.016
+    """The wavefront's rms in focus, the two astigmatisms and the two comas."""
     colour: float = 0.0
     """The photons' spectrum is this power of the wavelength."""
 
@@ -42,10 +43,10 @@ def psfs(rng: np.random.Generator, own: Floats | None, is_known: bool) -> tuple[
     if is_known:
         true = diffracted(Optics()) if own is None else own
         return true, true
-    focus, star_focus = rng.normal(Optics().focus, _FOCUS_SIGMA, 2)
+    at_lens, at_star = (tuple(rng.normal(Optics().aberrations, _DRIFT)) for _ in range(2))
     colour, jitter = rng.uniform(*_STAR_COLOURS), rng.uniform(*_STAR_JITTER, 2)
     if own is None:
-        true, star = diffracted(Optics(focus)), diffracted(Optics(star_focus, colour))
+        true, star = diffracted(Optics(at_lens)), diffracted(Optics(at_star, colour))
     else:
         true, star = own, _recoloured(own, colour)
     return true, _blurred(star, jitter)
@@ -54,13 +55,8 @@ def psfs(rng: np.random.Generator, own: Floats | None, is_known: bool) -> tuple[
 @functools.lru_cache(maxsize=2)
 def diffracted(optics: Optics) -> Floats:
     across = (np.arange(_PUPIL_SIDE) + 0.5) * 2 / _PUPIL_SIDE - 1
-    x, y = across, across[:, None]
-    squared = x**2 + y**2
-    wavefront = (
-        optics.focus * math.sqrt(3) * (2 * squared - 1)
-        + _ASTIGMATISM * math.sqrt(6) * 2 * x * y
-        + _COMA * 2 * (3 * squared - 2) * (x - y)
-    )
+    x, y = np.meshgrid(across, across)
+    wavefront = np.tensordot(optics.aberrations, _zernikes(x, y), 1)
     passed = _pupil(x, y)
     angles = (np.arange(SKY_SIDE) - SKY_SIDE // 2) * _SAMPLE_IN_RADIANS
     paths = np.outer(angles, across * _MIRROR / 2)
@@ -70,7 +66,7 @@ def diffracted(optics: Optics) -> Floats:
         field = waves @ (passed * np.exp(2j * np.pi * wavefront / wavelength)) @ waves.T
         psf += wavelength ** (optics.colour - 2) * np.abs(field) ** 2
     # The second term is the variance across a sample.
-    return _blurred(psf, np.full(2, math.hypot(_BLUR, SAMPLE / math.sqrt(12))))
+    return _blurred(psf * taper(psf.shape), np.full(2, math.hypot(_BLUR, SAMPLE / math.sqrt(12))))
 
 
 def centred(samples: Floats, origin: str) -> Floats:
@@ -85,6 +81,18 @@ def centred(samples: Floats, origin: str) -> Floats:
     row, column = np.unravel_index(samples.argmax(), samples.shape)
     psf = np.pad(samples, SKY_SIDE // 2)[row : row + SKY_SIDE, column : column + SKY_SIDE]
     return psf / psf.sum()
+
+
+def taper(shape: tuple[int, ...]) -> Floats:
+    """Falls to 0 over the outer tenth of an image, so that it has no edge to be seen."""
+    inwards = (np.minimum(np.arange(side), np.arange(side)[::-1]) / (side / 10) for side in shape)
+    return np.outer(*(np.sin(np.pi / 2 * np.minimum(depth, 1)) ** 2 for depth in inwards))
+
+
+def _zernikes(x: Floats, y: Floats) -> Floats:
+    squared = x**2 + y**2
+    focus, coma = 3**0.5 * (2 * squared - 1), 8**0.5 * (3 * squared - 2)
+    return np.array([focus, 6**0.5 * (x**2 - y**2), 6**0.5 * 2 * x * y, coma * x, coma * y])
 
 
 def _pupil(x: Floats, y: Floats) -> Floats:
@@ -104,5 +112,8 @@ def _recoloured(psf: Floats, colour: float) -> Floats:
 def _blurred(psf: Floats, sigmas: Floats) -> Floats:
     """Three taps give the right variance, where a Gaussian narrower than a sample would not."""
     for axis, variance in enumerate((sigmas / SAMPLE) ** 2):
-        psf = ndimage.convolve1d(psf, [variance / 2, 1 - variance, variance / 2], axis)
+        passes = math.ceil(3 * variance)
+        side = variance / passes / 2
+        for _ in range(passes):
+            psf = ndimage.convolve1d(psf, [side, 1 - 2 * side, side], axis)
     return psf / psf.sum()

@@ -20,8 +20,14 @@ MARGIN = 10
 _SIDE = SKY_SIDE + 2 * MARGIN
 _PERIOD = fft.next_fast_len(SKY_SIDE + MARGIN + SKY_SIDE // 2, real=True)
 _THIRDS = np.add.outer([-1, 0, 1], [-1j, 0, 1j]).astype(np.complex64).ravel() / 3
-_TOLERANCE = 2e-4
-"""A square is split if its middle misjudges its flux by more, in electrons per second."""
+_WEIGHTS = (np.kron([3, 2, 3], [3, 2, 3]) / 64).astype(np.float32)
+_FLAT, _SLOPED, _BENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]], np.float32)
+_BENDS = np.stack([np.kron(_BENT, _FLAT), np.kron(_FLAT, _BENT), np.kron(_SLOPED, _SLOPED)], 1)
+"""The three second differences of a square's nine rays."""
+_TOLERANCE = 3e-4
+"""A square is split if a measure of its error is larger, in electrons per second."""
+_CORE = slice(_SIDE // 2 - 12, _SIDE // 2 + 13)
+"""Here the lens shrinks the host's knots until they could hide between two rays."""
 _MOST_SPLITS = 5
 
 
@@ -55,21 +61,26 @@ def integrate(light: Light) -> Floats:
     """The flux in each sample, with the margin. Only cusps and knots take more than one ray."""
     points = _points()
     middles = light(points) * np.float32(SAMPLE**2)
-    inner = middles[1:-1, 1:-1]
-    around = middles[2:, 1:-1] + middles[:-2, 1:-1] + middles[1:-1, 2:] + middles[1:-1, :-2]
-    excess = (around - 4 * inner) / 24
-    flux, is_rough = inner + excess, np.abs(excess) > _TOLERANCE
-    flux[is_rough] = _in_squares(light, points[1:-1, 1:-1][is_rough], SAMPLE, _MOST_SPLITS)
+    excess = _laplacian(middles) / 24
+    flux = middles[2:-2, 2:-2] + excess[1:-1, 1:-1]
+    # That is right to second order, so the fourth says where it fails.
+    is_rough = np.abs(_laplacian(excess)) > _TOLERANCE
+    is_rough[_CORE, _CORE] = True
+    flux[is_rough] = _in_squares(light, points[2:-2, 2:-2][is_rough], SAMPLE, _MOST_SPLITS)
     return flux
+
+
+def _laplacian(values: Floats) -> Floats:
+    around = values[2:, 1:-1] + values[:-2, 1:-1] + values[1:-1, 2:] + values[1:-1, :-2]
+    return around - 4 * values[1:-1, 1:-1]
 
 
 def _in_squares(light: Light, centres: Complexes, side: float, splits: int) -> Floats:
     points = centres[:, None] + _THIRDS * side
     values = light(points) * np.float32(side**2)
-    mean = values.mean(axis=1)
-    excess = mean - values[:, _THIRDS.size // 2]
-    # Nine rays leave a ninth of the error of one.
-    flux, is_rough = mean + excess / 8, np.abs(excess) > 4 * _TOLERANCE
+    flux = values @ _WEIGHTS
+    # The weights are right to second order; the fourth is about that one's square, over the flux.
+    is_rough = np.square(values @ _BENDS).sum(axis=1) > 16 * _TOLERANCE * flux
     if splits > 1 and is_rough.any():
         parts = _in_squares(light, points[is_rough].ravel(), side / 3, splits - 1)
         flux[is_rough] = parts.reshape(-1, _THIRDS.size).sum(axis=1)
@@ -78,5 +89,5 @@ def _in_squares(light: Light, centres: Complexes, side: float, splits: int) -> F
 
 @functools.cache
 def _points() -> Complexes:
-    across = (np.arange(-1, _SIDE + 1) - _SIDE // 2) * SAMPLE
+    across = (np.arange(-2, _SIDE + 2) - _SIDE // 2) * SAMPLE
     return (across + 1j * across[:, None]).astype(np.complex64)

@@ -9,9 +9,11 @@ from scipy import ndimage
 
 from freeform.arrays import Complexes, Floats
 from freeform.errors import InputError
+from freeform.simulate.rungs.optics import taper
 from freeform.simulate.rungs.rendering import Light
 
 _MAD_TO_SIGMA = 1.4826
+_LEAST_SIDE = 16
 _SMOOTHING = 1.5
 """In pixels, for finding the galaxy and its edge."""
 _LEAST_SIGNAL = 10
@@ -52,7 +54,9 @@ class Stamp(NamedTuple):
 
 
 def cleaned(name: str, pixels: Floats, origin: str) -> Stamp:
-    """The galaxy nearest the middle, less the sky, its neighbours and most of the noise."""
+    """The brightest galaxy in the middle, less the sky, its neighbours and most of the noise."""
+    if min(pixels.shape) < _LEAST_SIDE:
+        raise InputError(f"{origin} is too small: the least is {_LEAST_SIDE} pixels across")
     pixels = pixels - np.median(_border(pixels))
     smooth = ndimage.gaussian_filter(pixels, _SMOOTHING)
     noise = max(_spread(_border(smooth)), 1e-6 * smooth.max())
@@ -67,16 +71,18 @@ def cleaned(name: str, pixels: Floats, origin: str) -> Stamp:
     # Each pixel keeps its own detail as far as the galaxy there stands above the noise.
     trust = smooth**2 / (smooth**2 + (5 * _spread(_border(pixels)) + noise) ** 2)
     galaxy = (smooth + trust * (pixels - smooth)).clip(0) * np.minimum(2 * own, 1)
-    galaxy *= np.outer(*map(_taper, pixels.shape))
+    galaxy *= taper(pixels.shape)
 
-    stamp = Stamp.about(name, galaxy, _summit(smooth, row, column))
+    down, across = ndimage.find_objects((galaxy > 0).astype(int))[0]
+    centre = _summit(smooth, row, column) - complex(across.start, down.start)
+    stamp = Stamp.about(name, galaxy[down, across], centre)
     if stamp.r_half < _R_HALF[0]:
         raise InputError(f"{origin} shows a point, not a galaxy: half its light is in a few pixels")
     return _binned(stamp, math.ceil(stamp.r_half / _R_HALF[1]))
 
 
 def _border(pixels: Floats) -> Floats:
-    width = max(min(pixels.shape) // 10, 1)
+    width = min(pixels.shape) // 10
     is_border = np.ones(pixels.shape, bool)
     is_border[width:-width, width:-width] = False
     return pixels[is_border]
@@ -84,12 +90,6 @@ def _border(pixels: Floats) -> Floats:
 
 def _spread(values: Floats) -> float:
     return _MAD_TO_SIGMA * float(np.median(np.abs(values - np.median(values))))
-
-
-def _taper(side: int) -> Floats:
-    """Falls to 0 over the outer tenth at each end."""
-    inwards = np.minimum(np.arange(side), np.arange(side)[::-1]) / (side / 10)
-    return np.sin(np.pi / 2 * np.minimum(inwards, 1)) ** 2
 
 
 def _summit(smooth: Floats, row: int, column: int) -> complex:

@@ -25,6 +25,9 @@ BRIGHT_CENTRE = 0.005
 _Z_LENS = CutNormal(0.5, 0.25, 0.13, 1.05)
 _Z_SOURCE = CutNormal(2.05, 0.37, 1.5, 3.0)
 _QUASAR_OVER_HOST = 0.8, 1.25
+_MOST_MAGNIFIED = 30
+_MOST_MAGNIFIED_BY_MAP = 100
+"""A galaxy that is too round can be drawn again, but a map cannot."""
 _MOST_TURNS_OF_MAP = 4
 
 
@@ -88,16 +91,17 @@ def draw_system(
 def _lens_and_source(
     rng: np.random.Generator, plan: Plan, configuration: str, mass_map: MassMap | None
 ) -> tuple[lenses.LensGalaxy, complex, TrueImages]:
-    tries = 0
+    tries, limit = 0, _MOST_MAGNIFIED_BY_MAP if mass_map else _MOST_MAGNIFIED
     while not mass_map or (tries := tries + 1) <= _MOST_TURNS_OF_MAP:
         if plan.rung < 3:
             is_isothermal = plan.profile == "isothermal"
             galaxy = lenses.power_law(rng, configuration == "double", is_isothermal, plan.rung > 0)
         else:
             galaxy = lenses.mapped(rng, mass_map) if mass_map else lenses.twisted(rng)
-        if placed := place_quasar(rng, galaxy.deflector, galaxy.mass["theta_E"], configuration):
+        theta_E = galaxy.mass["theta_E"]
+        if placed := place_quasar(rng, galaxy.deflector, theta_E, configuration, limit):
             return galaxy, *placed
     raise InputError(
         f"kappa_maps: {mass_map.name} makes no {configuration} whose images are well apart. A map "
-        "that is nearly round makes rings, and one that is noisy makes too many images."
+        "that is nearly round or flat makes rings, and one that is noisy makes too many images."
     )
