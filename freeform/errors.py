@@ -30,7 +30,10 @@ class NoModelError(FreeformError):
 
 
 class ExplainedError(NoModelError):
-    """No single lens's rows conflict, so `advice` says all: a filter keeps none, for one."""
+    """No single lens's rows conflict, so `advice` says all: a filter keeps none, for one.
+
+    From a joint run, `conflict` names the lenses at fault.
+    """
 
     def __str__(self) -> str:
         return self.advice

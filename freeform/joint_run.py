@@ -146,20 +146,20 @@ class JointRun:
             if max(extent) <= _MOST_RUNGS:
                 longer[at] = tuple(extent)
             elif is_needed:
-                raise ExplainedError(advice=self._too_far())
+                raise self._too_far()
         return longer
 
-    def _too_far(self) -> str:
-        own = [
-            f"{self._entries[at].label} (alone {self._alone(at)[2]:.1f})"
-            for at, survey in sorted(self._surveys.items())
-            if 2 * max(survey.extent) >= _MOST_RUNGS
+    def _too_far(self) -> ExplainedError:
+        far = [
+            at for at, own in sorted(self._surveys.items()) if 2 * max(own.extent) >= _MOST_RUNGS
         ]
+        own = [f"{self._entries[at].label} (alone {self._alone(at)[2]:.1f})" for at in far]
         low, high = self._shared.H0
-        return (
+        advice = (
             f"no H0 from {low:g} to {high:g} fits all the lenses. These would have to move far "
             f"beyond their errors: {listed(own)}. Check their delays and redshifts."
         )
+        return ExplainedError([self._lenses[at].name for at in far], advice=advice)
 
     def _survey(self, extents: dict[int, tuple[int, int]], doing: str) -> None:
         keys, missing = {at: key_of(self._keys[at], extents[at]) for at in extents}, {}
@@ -228,7 +228,7 @@ class JointRun:
         if any(isinstance(error, InputError) for error in errors.values()):
             raise InputError(text)
         if errors:
-            raise ExplainedError(advice=text)
+            raise ExplainedError([self._lenses[at].name for at in sorted(errors)], advice=text)
 
     def _posterior(self, draws: SharedDraws) -> dict[str, Floats]:
         shared = self._shared

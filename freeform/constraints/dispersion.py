@@ -10,7 +10,7 @@ from freeform.constraints.equations import SIGMA_LIMIT
 from freeform.constraints.rows import Rows
 from freeform.lens import Lens
 from freeform.mass import Grid
-from freeform.mass.deprojection import mode_speeds, tile_speeds
+from freeform.mass.deprojection import mode_speeds, power_law_speeds, tile_speeds
 from freeform.mass.jeans import jeans
 from freeform.mass.multipoles import Modes
 
@@ -44,6 +44,10 @@ class Dispersion:
     def of_modes(self, modes: Modes, slopes: Floats) -> Floats:
         """The square's rows, shaped (slope, shape)."""
         return mode_speeds(modes, slopes, self._radii) @ self._weights
+
+    def of_power_laws(self, theta_E: Floats, slopes: Floats) -> Floats:
+        """The square of each."""
+        return power_law_speeds(theta_E, slopes, self._radii) @ self._weights
 
     def speeds(self, squares: Floats, kappa_ext: Floats | float) -> Floats:
         """In km/s."""

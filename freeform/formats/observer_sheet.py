@@ -30,7 +30,11 @@ _LINES = {
         "dispersion",
         "dispersion_error",
     ),
-    "Time delay": (rf"of b(?:cd)? ?- ?a ?: ?{_LIST} ?days{_ERROR}{_LIST}", "delays", "delay_errors"),
+    "Time delay": (
+        rf"of b(?:cd)? ?- ?a ?: ?{_LIST} ?days{_ERROR}{_LIST}",
+        "delays",
+        "delay_errors",
+    ),
 }
 _OPTIONAL = {"External Convergence", "Measured velocity dispersion"}
 

@@ -10,6 +10,7 @@ from freeform.arrays import Complexes, Floats
 from freeform.imaging.alignment import Aligned
 from freeform.imaging.linearised import Linearised
 from freeform.imaging.scene import SPLINES, Scene
+from freeform.imaging.smooth_galaxy import SmoothGalaxy
 from freeform.names import listed
 
 _ROUGH_STEPS, _FINE_STEPS, _FULL_STRIDES = 6, 8, 3
@@ -27,8 +28,8 @@ _MOST_CHI2, _MOST_EXCESS, _MOST_DARKNESS, _MOST_MOVED = 2.5, 6, 0.04, 20
 class Descent(ABC):
     """From one start, with a source that grows finer as the lens improves."""
 
-    def __init__(self, frame: Aligned) -> None:
-        self.scene, self._unseen = Scene(frame.sightlines, frame.foreground), frame.unseen
+    def __init__(self, frame: Aligned, galaxy: SmoothGalaxy | None = None) -> None:
+        self.scene, self._unseen = Scene(frame.sightlines, frame.foreground, galaxy), frame.unseen
         self._moved, self._excess = np.inf, 1.0
 
     @abstractmethod

@@ -10,7 +10,7 @@ from freeform.imaging.foreground import Foreground, widened
 from freeform.imaging.linear import Block, Normal
 from freeform.imaging.psf_correction import PsfCorrection
 from freeform.imaging.registration import Registration
-from freeform.imaging.smooth_galaxy import SmoothGalaxy
+from freeform.imaging.smooth_galaxy import Limits, SmoothGalaxy
 from freeform.imaging.source import Detail, Sightlines
 
 MOST_PIXELS = 20_000
@@ -25,8 +25,7 @@ _HALOS, _HALO_SHARE = (1.0, 3.0), 0.05
 """And by this share of its light in halos, whose widths are this many FWHM."""
 _SURELY_GALAXY = 0.5
 """This share of the galaxy, as first fitted, cannot be the host's light."""
-_LEARNED = {"source": (1, 0.5, 3), "uneven": (0.5, 0.1, 1), "ripples": (0.1, 0.03, 0.3)}
-"""The evidence puts a factor on the sizes of these blocks: its first value, and its limits."""
+_SOURCE_SIZES = Limits(1, 0.5, 3)
 _GLARE_SHARE = 0.3
 """Of the PSF's error, this much differs from one quasar image to the next."""
 _POOR_PSF = 0.1
@@ -44,10 +43,13 @@ class Scene:
     `arcs` and `residuals` in the used pixels.
     """
 
-    def __init__(self, sightlines: Sightlines, foreground: Foreground) -> None:
+    def __init__(
+        self, sightlines: Sightlines, foreground: Foreground, galaxy: SmoothGalaxy | None = None
+    ) -> None:
         self.sightlines, self.window, self.foreground = sightlines, sightlines.window, foreground
-        self._psf, self._galaxy = PsfCorrection(self.window), SmoothGalaxy(foreground)
-        self._scales = {key: first for key, (first, _, _) in _LEARNED.items()}
+        self._psf, self._galaxy = PsfCorrection(self.window), galaxy or SmoothGalaxy(foreground)
+        self._limits = {"source": _SOURCE_SIZES, **self._galaxy.limits}
+        self._scales = {key: limits.first for key, limits in self._limits.items()}
         self.sigma, self._added_glare = foreground.sigma(self.psf_error), 0.0
         self._first_light = foreground.light
         self.host = np.zeros(self.window.used.shape)
@@ -122,7 +124,7 @@ class Scene:
         self.arcs = parts["source"] + parts["seeing"]
         self.arcs += sum(amounts[key] @ columns for key, columns in on_arcs.items())
         self.residuals = window.data - sum(parts.values())
-        for key, (_, low, high) in _LEARNED.items():
+        for key, (_, low, high) in self._limits.items():
             self._scales[key] = min(max(self._scales[key] * normal.rescaling(key), low), high)
         self._psf.learn(normal)
         self.foreground = foreground.stepped(

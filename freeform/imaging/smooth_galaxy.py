@@ -4,6 +4,7 @@ Left free, its Gaussians could make any faint ring, and a ring is what a change 
 """
 
 from collections.abc import Mapping
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -19,7 +20,20 @@ _FREE_INSIDE = 2
 """The point and the narrowest Gaussian make the nucleus. The widest, with the sky, is free too."""
 
 
+class Limits(NamedTuple):
+    """Of the factor that the evidence puts on the sizes of a block."""
+
+    first: float
+    low: float
+    high: float
+
+
 class SmoothGalaxy:
+    limits: ClassVar[Mapping[str, Limits]] = {
+        "uneven": Limits(0.5, 0.1, 1),
+        "ripples": Limits(0.1, 0.03, 0.3),
+    }
+
     def __init__(self, foreground: Foreground) -> None:
         """`foreground` gives the rough shape of the profile."""
         logs = np.log(foreground.parts(0)[_FREE_INSIDE:-1])
@@ -29,7 +43,7 @@ class SmoothGalaxy:
         usual = np.exp(-(((logs - middle) / spread) ** 2) / 2)
         self._usual = usual * fluxes.sum() / usual.sum()
         values, vectors = np.linalg.eigh(np.exp(-(((logs - logs[:, None]) / _LENGTH) ** 2) / 2))
-        self._curves = (vectors * np.sqrt(values.clip(0))).T * self._usual
+        self._curves = _LOOSE * (vectors * np.sqrt(values.clip(0))).T * self._usual
         self._tied = slice(_FREE_INSIDE, _FREE_INSIDE + logs.size)
 
     def blocks(self, galaxies: Block) -> dict[str, Block]:
@@ -38,7 +52,7 @@ class SmoothGalaxy:
         sizes[self._tied] = 1e-9 * self._usual
         return {
             "galaxies": Block(galaxies.columns, sizes),
-            "profile": Block(self._curves @ tied, _LOOSE),
+            "profile": Block(self._curves @ tied, 1.0),
             "ripples": Block(tied, self._usual),
         }
 

@@ -3,6 +3,8 @@
 They are in units of `Distances.speed_scale`, in which an isothermal sphere has theta_E / (2 pi).
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import special
 
@@ -19,11 +21,17 @@ def mode_speeds(modes: Modes, slopes: Floats, radii: Floats) -> Floats:
     """
     is_round = modes.orders == 0
     scale, power = (part[:, is_round] for part in modes.factors(slopes)[:2])
-    size = scale * power * special.gamma(1.5 - power) * special.rgamma(1 - power) / np.sqrt(np.pi)
+    size = scale * _deprojected(power)
     squares = radii[:, None, None] ** 2
     speeds = np.zeros((radii.size, slopes.size, modes.orders.size), complex)
     speeds[..., is_round] = size * squares * (squares + modes.core**2) ** (power - 1.5)
     return np.moveaxis(speeds.view(float), 0, -1)
+
+
+def power_law_speeds(theta_E: Floats, slopes: Floats, radii: Floats) -> Floats:
+    """Shaped (lens, radius)."""
+    size = theta_E**slopes / (2 - slopes) * _deprojected(1 - slopes / 2)
+    return size[:, None] * radii ** (1 - slopes[:, None])
 
 
 def tile_speeds(grid: Grid, radii: Floats) -> Floats:
@@ -39,3 +47,7 @@ def tile_speeds(grid: Grid, radii: Floats) -> Floats:
     hollow = (1 - x * np.arcsin(1 / np.maximum(x, 1))) / np.pi
     rings = -np.diff(hollow, axis=0, append=0) * (inner + outer)[:, None] / 2
     return grid.ring_means().T @ rings
+
+
+def _deprojected(power: Any) -> Any:
+    return power * special.gamma(1.5 - power) * special.rgamma(1 - power) / np.sqrt(np.pi)

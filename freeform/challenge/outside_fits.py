@@ -1,0 +1,57 @@
+"""Give another code's Fermat differences their delays and redshifts, from the observer's sheets."""
+
+import math
+import os
+from collections import defaultdict
+
+from freeform.errors import InputError
+from freeform.formats import challenge_folder, fermat_table, observer_sheet
+from freeform.formats.fermat_table import Row
+from freeform.formats.observer_sheet import LETTERS, Sheet
+from freeform.formats.text import raise_any
+from freeform.lens import ExternalConvergence
+
+type _Path = str | os.PathLike[str]
+
+
+def completed(
+    table: _Path, folder: _Path | None
+) -> tuple[dict[str, list[Row]], dict[str, ExternalConvergence | None]]:
+    """The rows of each lens, and the kappa_ext of those that have a sheet. A table's own numbers
+    win over a sheet's. Raises InputError."""
+    rows, faults = fermat_table.read(table), []
+    cases = challenge_folder.find(folder) if folder is not None else []
+    names = {row.lens.casefold(): row.lens for row in rows}
+    sheets = {
+        names[case.name.casefold()]: observer_sheet.read(case.sheet)
+        for case in cases
+        if case.name.casefold() in names
+    }
+    redshifts = {name: (sheet.z_lens, sheet.z_source) for name, sheet in sheets.items()}
+    redshifts |= {row.lens: row[7:9] for row in rows if row.z_lens}
+    delays = {(row.lens, *row[1:3]): row[5:7] for row in rows if row.delay is not None}
+    by_lens = defaultdict[str, list[Row]](list)
+    for row in rows:
+        sheet = sheets.get(row.lens)
+        delay = row[5:7] if row.delay is not None else delays.get((row.lens, *row[1:3]))
+        delay = delay or (sheet and _delay(sheet, row))
+        if delay and row.lens in redshifts:
+            by_lens[row.lens].append(Row(*row[:5], *delay, *redshifts[row.lens], *row[9:]))
+            continue
+        cause = f"{folder} has no lens {row.lens}" if folder else "no folder of sheets is given"
+        if sheet:
+            cause = f"its sheet has only the images {LETTERS[: len(sheet.delays) + 1]}"
+        key = "z_lens" if delay else "delay"
+        faults.append(f"{table}, line {row.line}, {key}: is missing, and {cause}")
+    raise_any(faults)
+    if not by_lens:
+        raise InputError(f"{table}: has no rows")
+    return dict(by_lens), {name: sheet.kappa_ext for name, sheet in sheets.items()}
+
+
+def _delay(sheet: Sheet, row: Row) -> tuple[float, float] | None:
+    days = dict(zip(LETTERS, (0, *sheet.delays), strict=False))
+    errors = dict(zip(LETTERS, (0, *sheet.delay_errors), strict=False))
+    if not {row.from_, row.to} <= days.keys():
+        return None
+    return days[row.to] - days[row.from_], math.hypot(errors[row.to], errors[row.from_])

@@ -1,0 +1,97 @@
+"""Every method on every rung."""
+
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from freeform.challenge import running
+from freeform.challenge.making import make
+from freeform.challenge.methods import METHODS
+from freeform.challenge.methods.results import Context
+from freeform.challenge.scoring import score
+from freeform.errors import InputError
+from freeform.formats import entry, rung_folder
+from freeform.formats import truth as truth_format
+from freeform.formats.method_table import as_markdown
+from freeform.formats.output import write_atomically
+from freeform.sampling.sampler import one_blas_thread
+from freeform.simulate.rungs.plan import Plan
+from freeform.workers import Workers
+
+TABLE, FIGURE, ENTRIES = "table.md", "panels.png", "entries"
+
+
+def table(
+    folder: str | os.PathLike[str] = "challenge",
+    *,
+    rungs: Sequence[int] = (0, 1, 2, 3),
+    methods: Sequence[str] = tuple(METHODS),
+    count: int | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    progress: bool = False,
+) -> dict[str, Any]:
+    """Make the rungs that `folder` lacks, run each method on each with its defaults, and score it.
+
+    The entries, table.md and panels.png go into the folder. Returns plain data, whose `entries`
+    are as `score` gives them, with `method` and `seconds` for each lens. Raises InputError.
+    """
+    chosen = dict(running.settled(method, {}) for method in methods)
+    plans = {(plan := Plan.of(rung=rung, count=count, seed=seed)).rung: plan for rung in rungs}
+    if not chosen or not plans:
+        raise InputError(f"{'rungs' if chosen else 'methods'}: give at least one")
+    home, scores = Path(folder), []
+    missing = [plan for plan in plans.values() if not _is_made(home, plan, count, seed)]
+    for plan in missing:
+        make(plan.rung, plan.count, seed=plan.seed, output=home, threads=threads, progress=progress)
+    paths = _prepared(home, [*plans], [*chosen])
+    with Workers(threads, progress=progress) as workers, one_blas_thread():
+        for rung in plans:
+            observed = running.observe_all(rung_folder.data_folder(home, rung), workers)
+            for method, choices in chosen.items():
+                start = time.perf_counter()
+                results = running.apply(
+                    method, observed, Context(choices, workers, threads, progress)
+                )
+                seconds = (time.perf_counter() - start) / len(observed)
+                running.as_entry(method, choices, results).save(paths[rung, method])
+                own = score(paths[rung, method], rung_folder.truth_file(home, rung))
+                scores.append(own | {"method": method, "rung": rung, "seconds": seconds})
+
+    from freeform.plot.files import save_challenge
+
+    write_atomically(home / TABLE, as_markdown(scores).encode())
+    save_challenge([(own["method"], own) for own in scores], home / FIGURE)
+    return {"entries": scores, "table": str(home / TABLE), "figure": str(home / FIGURE)}
+
+
+def _is_made(home: Path, plan: Plan, count: int | None, seed: int | None) -> bool:
+    """A rung that is there already must be the one that was asked for."""
+    path = rung_folder.truth_file(home, plan.rung)
+    if not path.exists():
+        rung_folder.check_free(home, plan.rung)
+        return False
+    truth = truth_format.load(path)
+    found = {"count": len(truth.get("lenses") or ()), "seed": truth.get("seed")}
+    for key, asked in {
+        "count": count and plan.count,
+        "seed": None if seed is None else plan.seed,
+    }.items():
+        if asked is not None and asked != found[key]:
+            cause = f"{home} holds rung {plan.rung} already, with another {key}"
+            raise InputError(f"{key}: {cause}; leave it out, or give a new folder")
+    return True
+
+
+def _prepared(home: Path, rungs: list[int], methods: list[str]) -> dict[tuple[int, str], Path]:
+    """Where each entry goes."""
+    try:
+        (home / ENTRIES).mkdir(exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{home / ENTRIES}: cannot make the folder: {error.strerror}") from None
+    paths = {(n, own): home / ENTRIES / f"rung{n}_{own}.h0" for n in rungs for own in methods}
+    for path in paths.values():
+        entry.check_replaceable(path)
+    return paths
