@@ -8,6 +8,7 @@ from freeform.errors import InputError
 from freeform.formats import inputs, lens_yaml, signed
 from freeform.formats.draft import Reading
 from freeform.formats.output import check_writable, without_suffix
+from freeform.formats.text import comments
 from freeform.lens import Lens
 from freeform.names import for_a_file, listed
 
@@ -89,7 +90,7 @@ def _write(found: list[Reading], files: list[Path], source: str) -> None:
     new = [file for file in files if not file.exists()]
     try:
         for (lens, notes), file in zip(found, files, strict=True):
-            heading = signed.comments([f"From {source}.", *dict.fromkeys(notes)])
+            heading = comments([f"From {source}.", *dict.fromkeys(notes)])
             signed.write(file, "\n".join([*heading, lens_yaml.text_of(lens, file)]), "convert")
     except BaseException:
         for file in new:

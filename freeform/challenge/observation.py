@@ -64,7 +64,7 @@ def observe(case: Case, sheet: Sheet, threads: int = 1) -> Observation:
     if sheet.dispersion:
         speeds = {"dispersion": sheet.dispersion, "sigma": sheet.dispersion_error}
         rules = {"aperture": APERTURE, "seeing": SEEING}
-        data["kinematics"] = speeds | rules | {"r_eff": light.r_eff, "sersic": light.index}
+        data["kinematics"] = speeds | rules | {"r_eff": light.r_eff, "sersic": light.sersic}
     lens = build(Lens, data, lambda _: f"{case.sheet}: ")
     return Observation(lens.with_cutout(cutout), np.array(found.fluxes), light)
 

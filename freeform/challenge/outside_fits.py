@@ -27,21 +27,20 @@ def completed(
         for case in cases
         if case.name.casefold() in names
     }
-    redshifts = {name: (sheet.z_lens, sheet.z_source) for name, sheet in sheets.items()}
-    redshifts |= {row.lens: row[7:9] for row in rows if row.z_lens}
-    delays = {(row.lens, *row[1:3]): row[5:7] for row in rows if row.delay is not None}
+    places = {name: (sheet.z_lens, sheet.z_source) for name, sheet in sheets.items()}
+    places |= {row.lens: (row.z_lens, row.z_source) for row in rows if row.z_lens and row.z_source}
     by_lens = defaultdict[str, list[Row]](list)
     for row in rows:
         sheet = sheets.get(row.lens)
-        delay = row[5:7] if row.delay is not None else delays.get((row.lens, *row[1:3]))
-        delay = delay or (sheet and _delay(sheet, row))
-        if delay and row.lens in redshifts:
-            by_lens[row.lens].append(Row(*row[:5], *delay, *redshifts[row.lens], *row[9:]))
+        row = _with_delay(row, sheet) if row.delay is None and sheet else row
+        if row.delay is not None and row.lens in places:
+            z_lens, z_source = places[row.lens]
+            by_lens[row.lens].append(row._replace(z_lens=z_lens, z_source=z_source))
             continue
         cause = f"{folder} has no lens {row.lens}" if folder else "no folder of sheets is given"
         if sheet:
             cause = f"its sheet has only the images {LETTERS[: len(sheet.delays) + 1]}"
-        key = "z_lens" if delay else "delay"
+        key = "delay" if row.delay is None else "z_lens"
         faults.append(f"{table}, line {row.line}, {key}: is missing, and {cause}")
     raise_any(faults)
     if not by_lens:
@@ -49,9 +48,10 @@ def completed(
     return dict(by_lens), {name: sheet.kappa_ext for name, sheet in sheets.items()}
 
 
-def _delay(sheet: Sheet, row: Row) -> tuple[float, float] | None:
+def _with_delay(row: Row, sheet: Sheet) -> Row:
     days = dict(zip(LETTERS, (0, *sheet.delays), strict=False))
     errors = dict(zip(LETTERS, (0, *sheet.delay_errors), strict=False))
     if not {row.from_, row.to} <= days.keys():
-        return None
-    return days[row.to] - days[row.from_], math.hypot(errors[row.to], errors[row.from_])
+        return row
+    error = math.hypot(errors[row.to], errors[row.from_])
+    return row._replace(delay=days[row.to] - days[row.from_], delay_error=error)

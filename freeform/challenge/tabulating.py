@@ -42,7 +42,7 @@ def table(
     plans = {(plan := Plan.of(rung=rung, count=count, seed=seed)).rung: plan for rung in rungs}
     if not chosen or not plans:
         raise InputError(f"{'rungs' if chosen else 'methods'}: give at least one")
-    home, scores = Path(folder), []
+    home, scores = Path(folder), list[dict[str, Any]]()
     missing = [plan for plan in plans.values() if not _is_made(home, plan, count, seed)]
     for plan in missing:
         make(plan.rung, plan.count, seed=plan.seed, output=home, threads=threads, progress=progress)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import textwrap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import NamedTuple
 from freeform.errors import InputError
 from freeform.formats import typed_table
 from freeform.formats.output import check_writable, write_atomically
-from freeform.formats.text import raise_any, shown
+from freeform.formats.text import comments, raise_any, shown
 from freeform.formats.typed_table import Column, Layout, Record
 
 MAX_LINES = 10_000
@@ -66,10 +65,7 @@ class Entry:
 
     def text(self) -> str:
         rows = map(_as_line, self.lenses + self.overall)
-        # No character of a text can end its comment.
-        safe = ("".join(c if c.isprintable() else " " for c in text) for text in self.comments)
-        heading = ["# " + line for text in safe for line in textwrap.wrap(text, 98)]
-        return "\n".join([*heading, "#dataID H0 H0_error", *rows, ""])
+        return "\n".join([*comments(self.comments), "#dataID H0 H0_error", *rows, ""])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_atomically(path, self.text().encode())

@@ -6,6 +6,7 @@ from typing import Any
 import yaml
 
 from freeform.formats import signed
+from freeform.formats.text import comments
 from freeform.imaging.measurement import Measurement
 from freeform.imaging_block import ImagingBlock
 from freeform.schema import plain
@@ -19,10 +20,10 @@ def write(
 ) -> None:
     """`given` has the name, z_lens and z_source; each that is None is left as a comment."""
     images = measurement.images
-    lines = [*signed.comments(measurement.lines())]
+    lines = [*comments(measurement.lines())]
     for key, value in given.items():
         lines.append(f"# {key}:" if value is None else _entry(key, value))
-    lines += [*signed.comments(measurement.warnings), "images:  # in their likely order of arrival"]
+    lines += [*comments(measurement.warnings), "images:  # in their likely order of arrival"]
     lines += [
         f"  - {{name: {image.name}, x: {image.x:7.4f}, y: {image.y:7.4f}, parity: {image.parity}}}"
         for image in images

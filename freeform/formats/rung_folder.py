@@ -19,7 +19,8 @@ from freeform.lens import ExternalConvergence
 from freeform.simulate.rungs import camera
 from freeform.simulate.rungs.configurations import CONFIGURATIONS
 from freeform.simulate.rungs.monitoring import Measured
-from freeform.simulate.rungs.system import BRIGHT_CENTRE, KAPPA_EXT_SIGMA, System
+from freeform.simulate.rungs.rules import KAPPA_EXT_SIGMA
+from freeform.simulate.rungs.system import BRIGHT_CENTRE, System
 
 TRUTH = "truth.json"
 

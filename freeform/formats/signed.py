@@ -2,8 +2,6 @@
 
 import hashlib
 import os
-import textwrap
-from collections.abc import Iterable
 from pathlib import Path
 
 from freeform.errors import InputError
@@ -27,12 +25,6 @@ def check_unchanged(path: Path, command: str) -> None:
     if content and heading != _heading(body, command):
         cause = f"exists, and is not as freeform {command} left it, so it may hold your own numbers"
         raise InputError(f"{path}: {cause}; change -o, or replace it with --force")
-
-
-def comments(texts: Iterable[str]) -> list[str]:
-    """No character of a text can end its comment."""
-    safe = ("".join(c if c.isprintable() else " " for c in text) for text in texts)
-    return ["# " + line for text in safe for line in textwrap.wrap(text, 98)]
 
 
 def _heading(body: bytes, command: str) -> bytes:

@@ -1,12 +1,13 @@
-"""Read a small text file, and say what is wrong with it."""
+"""Users' text: reading a small file, and quoting from it safely."""
 
 import io
 import os
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterable, Sequence
 
 from freeform.errors import InputError
 
-_MOST_FAULTS = 20
+MOST_FAULTS = 20
 
 
 def read_text(path: str | os.PathLike[str], most_bytes: int) -> str:
@@ -30,9 +31,15 @@ def shown(text: str) -> str:
     return text if text.isprintable() else repr(text)
 
 
-def raise_any(faults: Sequence[str]) -> None:
+def comments(texts: Iterable[str]) -> list[str]:
+    """No character of a text can end its comment."""
+    safe = ("".join(c if c.isprintable() else " " for c in text) for text in texts)
+    return ["# " + line for text in safe for line in textwrap.wrap(text, 98)]
+
+
+def raise_any(faults: Sequence[str], most: int = MOST_FAULTS) -> None:
     """One InputError for them all, so that one run names them all."""
     if faults:
-        rest = len(faults) - _MOST_FAULTS
+        rest = len(faults) - most
         more = [f"and {rest:,} more faults"] * (rest > 0)
-        raise InputError("\n".join([*faults[:_MOST_FAULTS], *more]))
+        raise InputError("\n".join([*faults[:most], *more]))

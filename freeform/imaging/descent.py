@@ -1,4 +1,4 @@
-"""Gauss-Newton steps on the arcs, for any model of the mass, and whether they describe the frame."""
+"""Gauss-Newton steps on the arcs, for any model of the mass, and a verdict on the fit."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable

@@ -32,7 +32,7 @@ class Profile(NamedTuple):
 
     flux: float
     r_eff: float
-    index: float
+    sersic: float
 
 
 class SersicGalaxy(SmoothGalaxy):
@@ -45,7 +45,7 @@ class SersicGalaxy(SmoothGalaxy):
 
     def __init__(self, foreground: Foreground, profile: Profile) -> None:
         window, widths = foreground.window, foreground.parts(0)
-        logs = np.log([profile.r_eff / window.pixel_scale, profile.index])
+        logs = np.log([profile.r_eff / window.pixel_scale, profile.sersic])
         self._tied = slice(_FREE, widths.size)
         usual, *nudged = (
             profile.flux * _parts(widths, logs + nudge, window.side / 2)[self._tied]
@@ -61,7 +61,7 @@ def clear_of_arcs(cutout: Cutout, images: Complexes, shape: complex) -> Profile:
     window = Window(cutout, _REACH * ring, _MOST_PIXELS)
     lights = Foreground.guess(window, images, np.zeros(1, complex))
     axis = window.steps(np.sqrt(np.array([shape])))
-    lights = replace(lights, shapes=abs(shape) * np.exp(2j * np.angle(axis)))
+    lights = replace(lights, shapes=(axis * window.pixel_scale) ** 2)
     blocks, distances = lights.blocks(), np.abs(window.sky[window.used])
     quasars = blocks["quasars"].columns
     cores = quasars * (quasars > quasars.max(axis=1, keepdims=True) / 3)

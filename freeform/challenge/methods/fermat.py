@@ -34,7 +34,7 @@ type Sheets = Mapping[str, ExternalConvergence | None]
 
 
 class _Pair(NamedTuple):
-    """The Fermat difference and the delay over its scale, which H0 times the second should equal."""
+    """`fermat` should be H0 times `delay`, which is divided by its scale."""
 
     fermat: float
     error: float
@@ -58,10 +58,10 @@ def differences(observation: Observation, summary: str, threads: int = 1) -> lis
             descent.settle(least_steps=1)
             draws = observation.delays[0] @ descent.draws()[1].T
             for delay, own in zip(lens.delays, draws, strict=True):
-                given = delay.days, delay.error, lens.z_lens, lens.z_source, f"{psf_error:.0%}"
-                rows.append(
-                    Row(lens.name, delay.from_, delay.to, *summarised(own, summary), *given)
-                )
+                row = Row(lens.name, delay.from_, delay.to, *summarised(own, summary))
+                row = row._replace(delay=delay.days, delay_error=delay.error)
+                row = row._replace(z_lens=lens.z_lens, z_source=lens.z_source)
+                rows.append(row._replace(fit=f"PSF error {psf_error:.0%}"))
     return rows
 
 
@@ -88,11 +88,13 @@ def from_rows(
 def _pairs(rows: Sequence[Row], average: str) -> list[_Pair]:
     by_pair = defaultdict(list)
     for row in rows:
-        assert row.delay is not None
-        assert row.z_lens
-        assert row.z_source
-        sign, scale = 1 - 2 * (row.from_ > row.to), Distances(*row[7:9], USUAL_OM).delay_scale
-        delay = sign * row.delay / scale, row.delay_error / scale
+        given = row.delay, row.delay_error, row.z_lens, row.z_source
+        days, days_error, z_lens, z_source = np.array(given, float)
+        sign, scale = (
+            1 - 2 * (row.from_ > row.to),
+            Distances(z_lens, z_source, USUAL_OM).delay_scale,
+        )
+        delay = sign * days / scale, days_error / scale
         by_pair[min(row[1:3]), max(row[1:3])].append((sign * row.fermat, row.error, *delay))
     pairs = []
     for names, fits in by_pair.items():

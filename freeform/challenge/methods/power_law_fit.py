@@ -35,11 +35,8 @@ class PowerLawDescent(Descent):
 
     def __init__(self, observation: Observation, frame: Aligned, start: Floats) -> None:
         super().__init__(frame, SersicGalaxy(frame.foreground, observation.light))
-        self._points, self.vector, self.root = (
-            _Points(observation.lens),
-            start,
-            np.zeros((SIZE, SIZE)),
-        )
+        self._points, self.vector = _Points(observation.lens), start
+        self.root: Floats = np.zeros((SIZE, SIZE))
 
     @property
     def images(self) -> Complexes:
@@ -95,7 +92,8 @@ class _Points:
     """The prior, and the places of the quasar's images and of the galaxy."""
 
     def __init__(self, lens: Lens) -> None:
-        self.images, self._means = lens.sources[0].points, sheared.sphere(lens.ring_radius)
+        self.images: Complexes = lens.sources[0].points
+        self._means = sheared.sphere(lens.ring_radius)
         self.sigma = float(np.hypot(lens.position_sigma or 0, _OFFSET_SIGMA))
         centre = np.hypot(lens.centre_sigma or 0, _OFFSET_SIGMA)
         pairs = *sheared.SHAPE_SIGMAS, centre, self.sigma / self.images.size**0.5
@@ -109,9 +107,8 @@ class _Points:
     def fit(self, start: Floats, information: Floats | None = None) -> tuple[Floats, Floats]:
         """The best vector, and the root of its covariance. `information` is about `start`."""
         mass = slice(SOURCE.start)
-        rows, wanted = np.empty((0, SOURCE.start)), np.empty(0)
-        if information is not None:
-            rows, wanted = self._arcs(information)
+        none = np.empty((0, SOURCE.start)), np.empty(0)
+        rows, wanted = none if information is None else self._arcs(information)
 
         def residuals(vector: Floats) -> Floats:
             offsets = sheared.predict(vector, self.images).offsets.view(float) / self.sigma

@@ -6,7 +6,7 @@ import warnings
 from functools import lru_cache
 
 from freeform.formats.catalogue.cells import is_number
-from freeform.formats.catalogue.sheet import shown
+from freeform.formats.text import shown
 
 DEGREE = 3600.0
 HOUR = 15 * DEGREE

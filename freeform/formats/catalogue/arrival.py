@@ -4,8 +4,9 @@ import re
 
 from freeform.formats.catalogue.cells import tidy
 from freeform.formats.catalogue.members import Member
-from freeform.formats.catalogue.sheet import Row, shown
+from freeform.formats.catalogue.sheet import Row
 from freeform.formats.catalogue.table import Table
+from freeform.formats.text import shown
 
 _POSITIVE = "positive"
 _WORDS = {

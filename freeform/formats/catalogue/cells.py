@@ -4,7 +4,7 @@ import math
 import re
 from typing import NamedTuple
 
-from freeform.formats.catalogue.sheet import shown
+from freeform.formats.text import shown
 
 _LONGEST = 100
 _BLANK = re.compile(r"[-.\u2010-\u2015\u2212\u2026\s?]*|nan|null|none|#?n/?a|\\(nodata|[cl]?dots)")

@@ -6,8 +6,9 @@ from freeform.errors import InputError
 from freeform.formats.catalogue.axes import Axes, Point
 from freeform.formats.catalogue.facts import Facts, Stated
 from freeform.formats.catalogue.members import Cast, Member
-from freeform.formats.catalogue.sheet import Row, how_to_state, shown
+from freeform.formats.catalogue.sheet import Row, how_to_state
 from freeform.formats.catalogue.table import Table
+from freeform.formats.text import shown
 from freeform.lens import MAX_OFFSET, SAME_PLACE
 
 _USUAL_SIZES = 0.02, 150

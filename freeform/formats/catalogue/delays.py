@@ -13,8 +13,9 @@ from freeform.formats.catalogue.given import Given
 from freeform.formats.catalogue.headings import understand
 from freeform.formats.catalogue.members import Member
 from freeform.formats.catalogue.opening import open_sheet
-from freeform.formats.catalogue.sheet import Row, how_to_state, shown
+from freeform.formats.catalogue.sheet import Row, how_to_state
 from freeform.formats.catalogue.table import Table
+from freeform.formats.text import shown
 from freeform.lens import MAX_IN_ALL
 from freeform.names import listed
 

@@ -8,7 +8,8 @@ from freeform.errors import InputError
 from freeform.formats.catalogue.angles import is_unit
 from freeform.formats.catalogue.cells import is_blank
 from freeform.formats.catalogue.headings import understand
-from freeform.formats.catalogue.sheet import Faults, Keyword, Row, Sheet, check_size, shown
+from freeform.formats.catalogue.sheet import Faults, Keyword, Row, Sheet, check_size
+from freeform.formats.text import shown
 
 Line = tuple[int, str]
 Wanted = Callable[[list[str]], bool]

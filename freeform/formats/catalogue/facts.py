@@ -8,8 +8,9 @@ from freeform.errors import InputError
 from freeform.formats.catalogue import angles, cells
 from freeform.formats.catalogue.given import Given
 from freeform.formats.catalogue.headings import squashed, understand
-from freeform.formats.catalogue.sheet import Keyword, Row, shown
+from freeform.formats.catalogue.sheet import Keyword, Row
 from freeform.formats.catalogue.table import Column, Table
+from freeform.formats.text import shown
 from freeform.names import listed
 from freeform.schema import build, field_keys
 

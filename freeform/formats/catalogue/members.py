@@ -7,8 +7,9 @@ from typing import NamedTuple
 from freeform.errors import InputError
 from freeform.formats.catalogue.axes import Axes
 from freeform.formats.catalogue.headings import squashed
-from freeform.formats.catalogue.sheet import Row, how_to_state, shown
+from freeform.formats.catalogue.sheet import Row, how_to_state
 from freeform.formats.catalogue.table import Column, Table
+from freeform.formats.text import shown
 
 _DITTO = '"', "''", "\u2033", "\u3003", "ditto"
 _GALAXY = re.compile(

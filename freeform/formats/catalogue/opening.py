@@ -14,7 +14,8 @@ import yaml
 from freeform.errors import InputError
 from freeform.formats.catalogue import delimited
 from freeform.formats.catalogue.delimited import Line, Wanted
-from freeform.formats.catalogue.sheet import Keyword, Row, Sheet, check_size, shown
+from freeform.formats.catalogue.sheet import Keyword, Row, Sheet, check_size
+from freeform.formats.text import shown
 
 _MAX_HEADER_BYTES = 200_000
 _MAX_EXTENSIONS = 100

@@ -13,9 +13,10 @@ from freeform.formats.catalogue.facts import Facts, Stated
 from freeform.formats.catalogue.given import Given
 from freeform.formats.catalogue.members import Cast, Labels, Member
 from freeform.formats.catalogue.opening import open_sheet
-from freeform.formats.catalogue.sheet import MAX_ROWS, Faults, Row, how_to_state, shown
+from freeform.formats.catalogue.sheet import MAX_ROWS, Faults, Row, how_to_state
 from freeform.formats.catalogue.table import Table
 from freeform.formats.draft import Draft
+from freeform.formats.text import shown
 from freeform.lens import MAX_IN_ALL
 from freeform.names import listed
 from freeform.schema import Location

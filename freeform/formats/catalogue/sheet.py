@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from freeform.errors import InputError
+from freeform.formats.text import MOST_FAULTS, raise_any
 
 MAX_ROWS = 100_000
 _MAX_COLUMNS = 1000
 _MAX_CELLS = 5_000_000
-_MOST_FAULTS_SHOWN = 20
 
 
 class Row(NamedTuple):
@@ -54,12 +54,8 @@ class Faults:
         except InputError as error:
             self._lines |= dict.fromkeys(str(error).splitlines())
 
-    def raise_any(self, most: int = _MOST_FAULTS_SHOWN) -> None:
-        lines = list(self._lines)
-        if len(lines) > most:
-            lines[most:] = [f"and {len(lines) - most:,} more faults"]
-        if lines:
-            raise InputError("\n".join(lines))
+    def raise_any(self, most: int = MOST_FAULTS) -> None:
+        raise_any(list(self._lines), most)
 
 
 def check_size(origin: str, rows: int, columns: int) -> None:
@@ -69,12 +65,6 @@ def check_size(origin: str, rows: int, columns: int) -> None:
     ):
         if count > limit:
             raise InputError(f"{origin}: has over {limit:,} {what}, which is the limit")
-
-
-def shown(text: str) -> str:
-    """The user's text, fit for one line of a message."""
-    text = text if len(text) <= 60 else f"{text[:57]}..."
-    return text if text.isprintable() else repr(text)
 
 
 def how_to_state(key: str, value: str) -> str:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from freeform.errors import InputError
 from freeform.formats.catalogue.cells import Measure, is_blank, measure, shows_decimal_comma
 from freeform.formats.catalogue.headings import Heading, understand
-from freeform.formats.catalogue.sheet import Row, Sheet, shown
+from freeform.formats.catalogue.sheet import Row, Sheet
+from freeform.formats.text import shown
 from freeform.names import listed
 
 _MAY_REPEAT = {"ra", "dec", "lens", "image", "name", "id", "type", "source", "system", "z"}

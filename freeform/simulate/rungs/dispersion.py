@@ -9,8 +9,8 @@ from freeform.cosmology import Distances
 from freeform.kinematics import Kinematics
 from freeform.mass.deflector import Deflector
 from freeform.mass.jeans import jeans
+from freeform.simulate.rungs.rules import APERTURE, SEEING
 
-_APERTURE, _SEEING = (1.0, 1.0), 0.6
 _RADII = np.geomspace(1e-4, 4.5, 120)
 _RING = np.exp(2j * np.pi * (np.arange(23) + 0.5) / 23)
 _STEP = 0.1
@@ -22,8 +22,8 @@ def dispersion(deflector: Deflector, r_eff: float, index: float, distances: Dist
     block = Kinematics(
         dispersion=250,
         sigma=10,
-        aperture=_APERTURE,
-        seeing=_SEEING,
+        aperture=APERTURE,
+        seeing=SEEING,
         r_eff=r_eff,
         sersic=index,
         r_ani=(1, 1),

@@ -15,10 +15,10 @@ from freeform.simulate.rungs.hosts import draw_host
 from freeform.simulate.rungs.mass_map import MassMap
 from freeform.simulate.rungs.plan import OM, Plan
 from freeform.simulate.rungs.rendering import Sky
+from freeform.simulate.rungs.rules import KAPPA_EXT_SIGMA
 from freeform.simulate.rungs.stamps import Stamp
 from freeform.simulate.truth import TrueImages
 
-KAPPA_EXT_SIGMA = 0.025
 BRIGHT_CENTRE = 0.005
 """A central image more magnified than this shows above the lens galaxy's photon noise."""
 
