@@ -30,6 +30,12 @@ class Fields(NamedTuple):
     kappa: Floats
     shear: Complexes
 
+    @classmethod
+    def of(cls, sums: Floats) -> Fields:
+        """From the six rows that `Joint.fields` has."""
+        psi, x, y, xx, yy, xy = sums
+        return cls(psi, x + 1j * y, (xx + yy) / 2, (xx - yy) / 2 + 1j * xy)
+
     @property
     def determinant(self) -> Floats:
         """Of the arrival surface's curvature: one over the magnification."""
@@ -66,8 +72,7 @@ class Deflector:
         with np.errstate(divide="ignore", invalid="ignore"):
             for part in self._sums:
                 sums += part(*flat)
-        psi, x, y, xx, yy, xy = sums.reshape(6, *model.shape)
-        return Fields(psi, x + 1j * y, (xx + yy) / 2, (xx - yy) / 2 + 1j * xy)
+        return Fields.of(sums.reshape(6, *model.shape))
 
     def deflections(self, points: Complexes) -> Complexes:
         """Every model's deflection at the same points, shaped (point, model)."""

@@ -4,7 +4,6 @@ import functools
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import optimize
 
 from freeform.arc_report import ArcReport
 from freeform.arrays import Complexes, Floats
@@ -51,8 +50,7 @@ class PowerLawDescent(Descent):
         """Vectors; their images' Fermat potentials; and for each, one more normal deviate."""
         deviates = _balanced(SIZE + 1)
         vectors = self.vector + deviates[:, :SIZE] @ self.root.T
-        fermat = np.array([sheared.predict(vector, self.images).fermat for vector in vectors])
-        return vectors, fermat, deviates[:, SIZE]
+        return vectors, sheared.predict(vectors, self.images).fermat, deviates[:, SIZE]
 
     def _rays(self) -> Complexes:
         return _rays(self.scene.sightlines, self.vector)
@@ -106,16 +104,16 @@ class _Points:
 
     def fit(self, start: Floats, information: Floats | None = None) -> tuple[Floats, Floats]:
         """The best vector, and the root of its covariance. `information` is about `start`."""
-        mass = slice(SOURCE.start)
+        mass = ..., slice(SOURCE.start)
         none = np.empty((0, SOURCE.start)), np.empty(0)
         rows, wanted = none if information is None else self._arcs(information)
 
-        def residuals(vector: Floats) -> Floats:
-            offsets = sheared.predict(vector, self.images).offsets.view(float) / self.sigma
-            prior = ((vector - self._means) / self.widths)[mass]
-            return np.concatenate([offsets, prior, rows @ (vector - start)[mass] - wanted])
+        def residuals(vectors: Floats) -> Floats:
+            offsets = sheared.predict(vectors, self.images).offsets.view(float) / self.sigma
+            prior = ((vectors - self._means) / self.widths)[mass]
+            return np.hstack([offsets, prior, (vectors - start)[mass] @ rows.T - wanted])
 
-        found = optimize.least_squares(residuals, start, method="lm", ftol=1e-5, max_nfev=40)
+        found = sheared.least_squares(residuals, start, 1e-5)
         _, values, axes = np.linalg.svd(found.jac, full_matrices=False)
         return found.x, axes.T / values
 
@@ -134,7 +132,7 @@ class _Points:
 def _starts(lens: Lens) -> Iterator[Floats]:
     """The lens that best fits the points; then, of many that fit them, the best for the arcs."""
     points = _Points(lens)
-    best, root = points.fit(sheared.first_guess(points.images))
+    best, root = points.fit(sheared.first_guess(points.images, points.sigma))
     yield best
     sightlines, foreground, _ = aligned(lens, scoring.MOST_PIXELS)
     rays, steps = _rays(sightlines, best), (root @ normals(SIZE, _SEARCHED)).T
@@ -149,8 +147,9 @@ def _rays(sightlines: Sightlines, vector: Floats) -> Complexes:
 
 def _slopes(sightlines: Sightlines, vector: Floats) -> Complexes:
     """Of the rays, by each of the mass's numbers."""
-    nudged = [_rays(sightlines, vector + step) for step in _NUDGE * np.eye(SOURCE.start, SIZE)]
-    return ((np.array(nudged) - _rays(sightlines, vector)) / _NUDGE).astype(np.complex64)
+    nudges = _NUDGE * np.eye(SOURCE.start + 1, SIZE, -1)
+    rays = np.array([_rays(sightlines, vector + nudge) for nudge in nudges])
+    return ((rays[1:] - rays[0]) / _NUDGE).astype(np.complex64)
 
 
 @functools.cache

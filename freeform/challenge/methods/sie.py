@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 from scipy import optimize
 
-from freeform.arrays import Floats
+from freeform.arrays import Complexes, Floats
 from freeform.challenge.combining import weighted_mean
 from freeform.challenge.methods import sheared
 from freeform.challenge.methods.results import Context, Results
-from freeform.challenge.methods.sheared import ELLIPTICITY, SHEAR, SLOPE, SOURCE, THETA_E
+from freeform.challenge.methods.sheared import ELLIPTICITY, SHEAR, SOURCE, THETA_E
 from freeform.challenge.observation import Observation
 from freeform.constraints.dispersion import Dispersion
 from freeform.errors import ExplainedError
@@ -24,7 +24,10 @@ _SHAPES = (ELLIPTICITY, SHEAR), (ELLIPTICITY,), (SHEAR,)
 _MOST_SHAPE = 0.5
 _MOST_CHI2 = 25
 """Beyond one for each degree of freedom."""
-_H0_RANGE = 5, 500
+_H0_RANGE, _LOG_USUAL_H0 = (5, 500), math.log(70)
+_LEAST_MISS, _SLACK = 0.002, 0.2
+_STEPS = 0.005, 0.3
+"""The limits on a step in log H0, along the profile."""
 
 
 def run(observations: list[Observation], context: Context) -> Results:
@@ -47,7 +50,11 @@ def estimate(observation: Observation, position_error: float, threads: int = 1) 
 
 
 class _Fit:
-    """The numbers fitted are the free entries of the lens's vector, and then log H0."""
+    """It fits the free entries of the lens's vector, a move for each image, and then log H0.
+
+    Near a critical curve, a lens cannot be linearised over the images' errors. So it is linearised
+    about the moved places, which are held to within a small share of an error of its own images.
+    """
 
     def __init__(
         self, observation: Observation, position_error: float, shapes: tuple[slice, ...]
@@ -65,15 +72,14 @@ class _Fit:
 
     @functools.cached_property
     def _best(self) -> optimize.OptimizeResult:
-        start = sheared.first_guess(self._points, self._shapes)
-        days = self._scale * self._rows @ sheared.predict(start, self._points).fermat / self._errors
-        H0 = days @ days / max(days @ (self._days / self._errors), 1e-9)
-        values = np.append(start[self._free], np.log(np.clip(H0, *_H0_RANGE)))
-        return optimize.least_squares(self._residuals, values, method="lm", ftol=1e-6, max_nfev=60)
+        miss = math.hypot(self._position_error, _LEAST_MISS)
+        start = sheared.first_guess(self._points, miss, self._shapes)
+        values = np.r_[start[self._free], np.zeros(2 * self._points.size), _LOG_USUAL_H0]
+        return sheared.least_squares(self._residuals, values, 1e-5)
 
     @property
     def H0(self) -> float:
-        return math.exp(np.clip(self._best.x[-1], -20, 20))
+        return float(_H0(self._best.x)[0])
 
     @property
     def chi2(self) -> float:
@@ -81,8 +87,8 @@ class _Fit:
 
     @property
     def is_sound(self) -> bool:
-        vector = self._vector(self._best.x[:-1])
-        signs = np.sign(sheared.predict(vector, self._points).magnification)
+        vector, moves = self._parts(self._best.x)
+        signs = np.sign(sheared.predict(vector, self._points + moves).magnification)
         return bool(
             self.chi2 < self.freedom + _MOST_CHI2
             and _H0_RANGE[0] < self.H0 < _H0_RANGE[1]
@@ -93,46 +99,51 @@ class _Fit:
     def end(self, way: int) -> float:
         """The H0 on this side at which chi^2, with all else fitted again, has risen by 1."""
         best = self._best
-        covariance = np.linalg.pinv(best.jac.T @ best.jac)
-        step = way * covariance[-1] / math.sqrt(covariance[-1, -1])
-        step /= max(abs(step[-1]) / 0.5, 1)
+        error = math.sqrt(np.linalg.pinv(best.jac.T @ best.jac)[-1, -1])
+        step, rest = way * min(max(error, _STEPS[0]), _STEPS[1]), best.x[:-1]
 
         @functools.cache
-        def rise(steps: float) -> float:
-            *values, log_H0 = best.x + steps * step
-            fit = optimize.least_squares(
-                lambda rest: self._residuals(np.append(rest, log_H0)),
-                values,
-                method="lm",
-                ftol=1e-4,
-                max_nfev=20,
-            )
+        def rise(log_H0: float) -> float:
+            nonlocal rest
+            fit = sheared.least_squares(functools.partial(self._at, log_H0), rest, 1e-3)
+            rest = fit.x
             return math.sqrt(max(2 * (fit.cost - best.cost), 0)) - 1
 
-        near = 0.0
-        for far in (1.2, 2.4, 4.8):
-            if rise(far) > 0:
-                steps = optimize.brentq(lambda at: rise(at) if at else -1, near, far, xtol=0.01)
-                return self.H0 * math.exp(steps * step[-1])
-            near = far
-        raise ExplainedError(advice="the delays set no limit on H0")
+        near = float(best.x[-1])
+        while _H0_RANGE[0] < math.exp(near) < _H0_RANGE[1]:
+            if rise(near) < 0 < rise(near + step):
+                return math.exp(optimize.brentq(rise, near, near + step, xtol=abs(step) / 100))
+            near += step
+        raise ExplainedError(advice="the images and the delays set no limit on H0")
 
-    def _vector(self, values: Floats) -> Floats:
-        vector = sheared.sphere(0)
-        vector[self._free] = values
-        return vector
+    def _parts(self, values: Floats) -> tuple[Floats, Complexes]:
+        own, moves = np.split(values[..., :-1], [self._free.size], axis=-1)
+        return sheared.filled(sheared.sphere(0), self._free, own), moves.copy().view(complex)
+
+    def _at(self, log_H0: float, rest: Floats) -> Floats:
+        return self._residuals(np.insert(rest, rest.shape[-1], log_H0, axis=-1))
 
     def _residuals(self, values: Floats) -> Floats:
-        vector = self._vector(values[:-1])
-        offsets, fermat, magnification = sheared.predict(vector, self._points)
-        days = self._scale * self._rows @ fermat * math.exp(-np.clip(values[-1], -20, 20))
+        vectors, moves = self._parts(values)
+        offsets, fermat, magnification = sheared.predict(vectors, self._points + moves)
         sources = self._log_fluxes - np.log(np.abs(magnification))
         parts = [
-            offsets.view(float) / self._position_error,
-            (sources - sources.mean()) / _FLUX_ERROR,
-            (days - self._days) / self._errors,
+            (moves + offsets).view(float) / self._position_error,
+            offsets.view(float) / (_SLACK * self._position_error),
+            (sources - sources.mean(axis=-1, keepdims=True)) / _FLUX_ERROR,
+            (self._scale * fermat @ self._rows.T / _H0(values) - self._days) / self._errors,
         ]
         if given := self._dispersion:
-            squares = given.of_power_laws(np.abs(vector[[THETA_E]]), vector[[SLOPE]])
+            squares = self._isothermal * np.abs(vectors[..., [THETA_E]])
             parts.append((given.speeds(squares, 0) - given.measured) / given.error)
-        return np.concatenate(parts)
+        return np.hstack(parts)
+
+    @functools.cached_property
+    def _isothermal(self) -> Floats:
+        """The dispersion's square, for an Einstein radius of 1."""
+        assert self._dispersion
+        return self._dispersion.of_power_laws(np.ones(1), np.ones(1))
+
+
+def _H0(values: Floats) -> Floats:
+    return np.exp(np.clip(values[..., -1:], -20, 20))
