@@ -50,7 +50,7 @@ DOCS = Path(__file__).resolve().parent
 ROOT = DOCS.parent
 MIRROR = DOCS / "_repository"
 COPIED = [ROOT / name for name in ("README.md", "CHANGELOG.md", "benchmarks/README.md")]
-MODULES = ["freeform", "freeform.plot", "freeform.sampling"]
+MODULES = ["freeform", "freeform.challenge", "freeform.plot", "freeform.sampling"]
 LINK = re.compile(r'(\]\(|<img src=")(?!\w+:|#)([^)"#\s]+)')
 
 

@@ -118,7 +118,7 @@ def test_sie_gives_the_closed_form_of_an_isothermal_sphere():
 
 def test_the_errors_of_sie_hold_for_the_noise_that_it_assumes(observed, truths):
     rng, pulls = np.random.default_rng(1), []
-    for own, truth in [*zip(observed, truths, strict=True)] * 6:
+    for own, truth in [*zip(observed, truths, strict=True)] * 16:
         true, sheet = truth["images"], 1 - rng.normal(0, 0.025)
         seen = points_of(truth) + rng.normal(0, 0.02, 2 * len(true)).view(complex)
         images = [
@@ -135,7 +135,7 @@ def test_the_errors_of_sie_hold_for_the_noise_that_it_assumes(observed, truths):
             lens=replace(own.lens, images=images, delays=delays), fluxes=np.array(fluxes)
         )
         pulls += [pull(one) for one in applied("sie", [noisy]).lenses.values() if one.H0]
-    assert len(pulls) > 15
+    assert len(pulls) > 40
     assert 0.4 < np.mean(np.square(pulls)) < 2
 
 
