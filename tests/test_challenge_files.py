@@ -44,6 +44,7 @@ def test_a_sheet_reads_the_same_however_it_was_saved(change, tmp_path):
         ("[0.5, 2.25]", "[2.25, 0.5]", "z_source: must be above z_lens"),
         ("[0.5, 2.25]", "[0,5, 2,25]", "redshift: is missing, or is not in the form"),
         ("280.5km/s", "280,5km/s", "dispersion: is missing, or"),
+        ("External Convergence: Kext", "Kappa_ext", "Convergence: is missing, or"),
         ("0 +/- 0.025", "0", "Convergence: is missing, or"),
         ("-14.25,", "", "delays: a double has 1 and a quad 3"),
         ("-14.25", "-14.2x", "delays#2: must be a plain number"),

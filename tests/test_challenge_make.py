@@ -314,7 +314,7 @@ def test_an_interrupted_run_leaves_nothing(tmp_path, monkeypatch):
         ("--rung 0 --stamps a.fits", "stamps: are for rungs 1 to 3"),
         ("--rung 2 --kappa-map a.fits", "kappa_maps: are for rung 3"),
         ("--rung 3 --kappa-scale 0.05", "kappa_scale: "),
-        ("--rung 1 --stamps none.fits", "stamps: none.fits cannot be read"),
+        ("--rung 1 --stamps none.fits", "stamps: none.fits does not exist"),
         ("--rung 1 --stamps text", "stamps: text is not a FITS file"),
         ("--rung 0 -o text/box", "text/box: cannot write the output"),
     ],
@@ -354,3 +354,12 @@ def test_bad_files_are_refused(key, pixels, scale, cause, tmp_path):
     with pytest.raises(InputError, match=rf"^{key}: .*bad\.fits.*{cause}"):
         challenge.make(3, 1, seed=1, output=tmp_path / "box", **{key: path})
     assert not (tmp_path / "box").exists()
+
+
+def test_a_map_with_oblong_pixels_and_a_mistyped_name_are_refused(tmp_path):
+    cards = {"CDELT1": 0.05, "CDELT2": 0.07, "CUNIT1": "arcsec", "CUNIT2": "arcsec"}
+    path = written(tmp_path / "map.fits", kappa_map(), **cards)
+    with pytest.raises(InputError, match=r"map\.fits has pixels that are not square"):
+        challenge.make(3, 1, kappa_maps=path, output=tmp_path)
+    with pytest.raises(InputError, match=r"typo\.fits does not exist"):
+        challenge.make(3, 1, kappa_maps=[path, "typo.fits"], output=tmp_path)

@@ -13,7 +13,7 @@ from scipy import integrate, stats
 
 from freeform import Delay, Image, Lens, challenge
 from freeform.challenge import running
-from freeform.challenge.methods import fermat, power_law, sheared, sie
+from freeform.challenge.methods import fermat, free_form, power_law, sheared, sie
 from freeform.challenge.methods.choices import Choices
 from freeform.challenge.methods.results import Context
 from freeform.challenge.observation import Observation
@@ -213,6 +213,20 @@ def test_fermat_averages_a_pair_s_fits_and_adds_kappa_ext(average, share, spread
     assert found.error == pytest.approx(H0 * np.hypot(spread, 0.025 * share), rel=0.02)
 
 
+@pytest.mark.parametrize("days", [(8, 24), (-24, 8), (0, 0), (80, -240)])
+def test_fermat_fails_pairs_that_no_H0_fits(days):
+    rows = [row("a", "B", 0.1, 0.005, days[0], 0.3), row("a", "C", -0.3, 0.01, days[1], 0.3)]
+    results = fermat.from_rows({"a": rows}, {}, Choices())
+    assert results.overall.H0 is None
+    assert "misses by" in results.notes["a"]
+
+
+def test_models_at_a_limit_are_no_measurement():
+    draws = np.random.default_rng(0).exponential(0.5, 1000)
+    assert "limit of H0 = 90" in str(free_form._estimate(90 - draws, "mean"))
+    assert free_form._estimate(50 + 10 * draws, "mean")[1:] == pytest.approx((55, 5), rel=0.1)
+
+
 def test_another_code_s_table_takes_its_delays_from_the_sheets(box, truths, tmp_path, shell):
     rows = []
     for truth in truths:
@@ -308,6 +322,9 @@ def test_one_command_makes_the_table(tmp_path, shell):
     assert own["A"] == challenge.score(tmp_path / "entries/rung0_sie.h0", tmp_path)["A"]
     assert f"| 0 | `sie` | {own['f']:.2f} |" in (tmp_path / "table.md").read_text()
     assert (tmp_path / "panels.png").read_bytes().startswith(b"\x89PNG")
+    again = challenge.table(tmp_path, rungs=[0], methods=["freeform-single"], threads=1)["entries"]
+    assert [one["method"] for one in again] == ["freeform-single", "sie"]
+    assert again[1] == own
     status, _, said = shell(*command, "--seed", 3)
     assert status == 2
     assert "holds rung 0 already, with another seed" in said

@@ -15,8 +15,9 @@ from matplotlib.figure import Figure
 from freeform.challenge import Entry, Estimate, combine, score
 from freeform.challenge.combining import METHODS, combine_in_detail, weighted_mean
 from freeform.errors import InputError
-from freeform.formats import entry, fermat_table, truth
+from freeform.formats import entry, fermat_table
 from freeform.plot.challenge import panels
+from freeform.simulate.rungs.rules import classify
 
 SAMPLES = EXAMPLES / "challenge"
 CLEAN = "rung1_seed1 77.0 3.5\nrung1_seed2 66.5 7.0\nrung1_seed3 -99 -99\nrung1_overall 71.4 0.7\n"
@@ -193,7 +194,7 @@ def test_a_folder_gives_each_rung_its_truth_total_and_configurations(file, tmp_p
 
 def test_configurations_follow_from_positions():
     angles = [0, 90, 180, 270], [-40, 0, 40, 180], [0, 20, 120, 240], [0, 180], [0, 90, 180]
-    found = [truth.classify(list(np.exp(1j * np.radians(one)))) for one in angles]
+    found = [classify(list(np.exp(1j * np.radians(one)))) for one in angles]
     assert found == ["cross", "cusp", "fold", "double", None]
 
 
@@ -268,7 +269,9 @@ def test_an_outlier_is_rejected_and_sets_no_error(by):
 
 @pytest.mark.parametrize("by", METHODS)
 def test_copies_gain_nothing_and_a_clash_is_not_hidden(by):
-    stated = Entry(ENTRY.lenses, (("rung1_overall", 74.9, 5),))
+    stated = Entry(
+        ENTRY.lenses, (("team_overall" if by == "average" else "rung1_overall", 74.9, 5),)
+    )
     for copies in (1, 4):
         combined = combine([stated] * copies, by)
         assert combined.lenses == stated.lenses

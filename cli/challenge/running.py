@@ -76,6 +76,8 @@ def _table(given: argparse.Namespace) -> int:
 
     chosen = {key: getattr(given, key) for key in ("rungs", "methods", "count", "seed", "threads")}
     chosen = {key: value for key, value in chosen.items() if value is not None}
+    for key in chosen.keys() & {"rungs", "methods"}:
+        chosen[key] = ",".join(chosen[key]).replace(",", " ").split()
     result = challenge.table(given.folder, progress=True, **chosen)
     text = f"{as_markdown(result['entries'])}\nSaved {result['table']} and {result['figure']}"
     print(json.dumps(result) if given.json else text, flush=True)

@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import logging
 import math
 import os
 import re
@@ -23,12 +24,14 @@ from freeform.formats.entry import (
     Estimate,
     check_replaceable,
     overall_name,
+    rung_of,
 )
 from freeform.formats.text import shown
 
 SEED, DRAWS = 1, 2000
 _LEAST_DRAWS, _MOST_DRAWS = 100, 20_000
 _MOST_WORK = 200_000_000
+_FEWEST_FOR_WIDTH = 4
 _PLAIN = {"average": pooling.average, "bagging": pooling.bagging}
 _RULES = {
     "reject-median": pooling.errors_from_median,
@@ -92,6 +95,11 @@ def combine_in_detail(
         check_replaceable(output, given_entries.paths(sources))
     opened = _opened(sources)
     lenses = _lenses(opened, _pool(by, seed, draws, sum(len(one.lenses) for one in opened)))
+    if by == "reject-width" and any(1 < len(lens.values) < _FEWEST_FOR_WIDTH for lens in lenses):
+        logging.getLogger("freeform").warning(
+            f"reject-width can reject nothing where a lens has under {_FEWEST_FOR_WIDTH} values; "
+            "reject-median can among 3."
+        )
     rungs: dict[str, list[_Lens]] = defaultdict(list)
     for lens in lenses:
         rungs[overall_name([lens.name])].append(lens)
@@ -206,8 +214,11 @@ def _overall(name: str, lenses: Sequence[_Lens], entries: Sequence[Entry]) -> Es
 
 def _common_error(entry: Entry, name: str) -> float:
     """What the entry's own overall error has beyond that of its lenses' weighted mean."""
-    stated = next((one.error for one in entry.overall if one.name.casefold() == name), None)
     members = [one for one in entry.lenses if overall_name([one.name]) == name]
+    own = [one for one in entry.overall if overall_name([one.name]) == name]
+    # A value that names no rung is of the entry's lenses.
+    own = own or [one for one in entry.overall if members and not rung_of(one.name)]
+    stated = own[0].error if own else None
     independent = weighted_mean(members, name).error
     return math.sqrt(max(stated**2 - independent**2, 0)) if stated and independent else 0.0
 

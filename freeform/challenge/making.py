@@ -39,8 +39,8 @@ def make(
     *,
     seed: int | None = None,
     output: _Path = "challenge",
-    stamps: _Path | Sequence[_Path] = (),
-    kappa_maps: _Path | Sequence[_Path] = (),
+    stamps: _Path | Sequence[_Path] | None = None,
+    kappa_maps: _Path | Sequence[_Path] | None = None,
     kappa_scale: float | None = None,
     psf: _Path | None = None,
     profile: str | None = None,
@@ -117,8 +117,8 @@ def _check_choices(
         raise InputError("kappa_scale: is the pixel scale of kappa maps, but there are none")
 
 
-def _listed(paths: _Path | Sequence[_Path]) -> list[_Path]:
-    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+def _listed(paths: _Path | Sequence[_Path] | None) -> list[_Path]:
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths or ())
 
 
 def _in_turn[Item](items: Sequence[Item], at: int) -> Item | None:

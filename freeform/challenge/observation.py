@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from freeform.arrays import Floats
-from freeform.cutout import Cutout
-from freeform.errors import InputError, NoModelError
+from freeform.cutout import Cutout, CutoutError
+from freeform.errors import ExplainedError, InputError, NoModelError
 from freeform.formats import fits
 from freeform.formats.challenge_folder import Case
 from freeform.formats.observer_sheet import LETTERS, Sheet
@@ -18,6 +18,9 @@ from freeform.lens import Lens
 from freeform.measuring import measure
 from freeform.schema import build, plain
 from freeform.simulate.rungs.rules import APERTURE, SEEING
+
+_LEAST_SIGNAL = 3
+"""Of the delays together, over their noise."""
 
 
 class Observation(NamedTuple):
@@ -38,6 +41,8 @@ class Observation(NamedTuple):
 
 def observe(case: Case, sheet: Sheet, threads: int = 1) -> Observation:
     """Raises InputError, or NoModelError if the frame shows no such lens."""
+    if np.linalg.norm(np.divide(sheet.delays, sheet.delay_errors)) < _LEAST_SIGNAL:
+        raise ExplainedError(advice="its delays cannot be told from zero")
     try:
         found = _measured(case, sheet)
         cutout = fits.read_cutout(
@@ -66,7 +71,10 @@ def observe(case: Case, sheet: Sheet, threads: int = 1) -> Observation:
         rules = {"aperture": APERTURE, "seeing": SEEING}
         data["kinematics"] = speeds | rules | {"r_eff": light.r_eff, "sersic": light.sersic}
     lens = build(Lens, data, lambda _: f"{case.sheet}: ")
-    return Observation(lens.with_cutout(cutout), np.array(found.fluxes), light)
+    try:
+        return Observation(lens.with_cutout(cutout), np.array(found.fluxes), light)
+    except CutoutError:
+        raise ExplainedError(advice="the frame cuts off its images, or masks them") from None
 
 
 def _measured(case: Case, sheet: Sheet) -> Measurement:

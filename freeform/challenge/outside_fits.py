@@ -27,6 +27,8 @@ def completed(
         for case in cases
         if case.name.casefold() in names
     }
+    if cases and not sheets:
+        raise InputError(f"{table}: lens: none is in {folder}, whose IDs are like {cases[0].name}")
     places = {name: (sheet.z_lens, sheet.z_source) for name, sheet in sheets.items()}
     places |= {row.lens: (row.z_lens, row.z_source) for row in rows if row.z_lens and row.z_source}
     by_lens = defaultdict[str, list[Row]](list)

@@ -44,6 +44,8 @@ def run(
     method, chosen = settled(method, choices)
     if method != "fermat" and (table or save_table):
         raise InputError(f"{'table' if table else 'save_table'}: is for the method fermat")
+    if table and choices.get("summary"):
+        raise InputError("summary: is of our own fits, but with table there are none")
     if folder is None and table is None:
         raise InputError("folder: is missing; give one that holds a rung, or one lens")
     _check_outputs(output, table, save_table)
@@ -58,8 +60,8 @@ def run(
     made = as_entry(method, chosen, results)
     if output is not None:
         made.save(output)
-    if save_table is not None:
-        fermat_table.write([row for own in results for row in own.fermat], save_table)
+    if save_table is not None and (fits := [row for own in results for row in own.fermat]):
+        fermat_table.write(fits, save_table)
     return made
 
 

@@ -14,8 +14,9 @@ from freeform.formats import truth as truth_format
 from freeform.formats.entry import Entry, Estimate, rung_of
 from freeform.formats.output import check_suffix, check_writable
 from freeform.formats.text import raise_any
-from freeform.formats.truth import CONFIGURATIONS, Truth
+from freeform.formats.truth import Truth
 from freeform.simulate.metrics import TARGETS, metrics
+from freeform.simulate.rungs.rules import CONFIGURATIONS
 
 type _Data = dict[str, Any]
 
@@ -75,6 +76,9 @@ def _scored(entry: Entry, truths: list[Truth], total: int | None, by_configurati
     if total is not None and total < len(lenses):
         cause = f"has {len(lenses)} lenses, failures included, but the total is {total}"
         raise InputError(f"{entry.origin}: {cause}; give the number of lenses in the rung")
+    if by_configuration and known and total not in (None, len(known)):
+        cause = f"is {total}, but the truth that gives the configurations has {len(known)} lenses"
+        raise InputError(f"total: {cause}; leave it out")
     total = int(total or len(known) or len(lenses))
     rungs = set(_rungs(entry))
     scored = {one.name.casefold() for one in entry.lenses if one.H0 is not None}

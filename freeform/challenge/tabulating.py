@@ -1,8 +1,11 @@
 """Every method on every rung."""
 
+import itertools
 import os
+import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +24,14 @@ from freeform.simulate.rungs.plan import Plan
 from freeform.workers import Workers
 
 TABLE, FIGURE, ENTRIES = "table.md", "panels.png", "entries"
+RUNGS = 0, 1, 2, 3
+_TIMING = "seconds a lens"
 
 
 def table(
     folder: str | os.PathLike[str] = "challenge",
     *,
-    rungs: Sequence[int] = (0, 1, 2, 3),
+    rungs: Sequence[int] = RUNGS,
     methods: Sequence[str] = tuple(METHODS),
     count: int | None = None,
     seed: int | None = None,
@@ -35,18 +40,19 @@ def table(
 ) -> dict[str, Any]:
     """Make the rungs that `folder` lacks, run each method on each with its defaults, and score it.
 
-    The entries, table.md and panels.png go into the folder. Returns plain data, whose `entries`
-    are as `score` gives them, with `method` and `seconds` for each lens. Raises InputError.
+    The entries, table.md and panels.png go into the folder, and rows from earlier runs there stay.
+    Returns plain data, whose `entries` are as `score` gives them, with `method` and the `seconds`
+    for one lens. Raises InputError.
     """
     chosen = dict(running.settled(method, {}) for method in methods)
     plans = {(plan := Plan.of(rung=rung, count=count, seed=seed)).rung: plan for rung in rungs}
     if not chosen or not plans:
         raise InputError(f"{'rungs' if chosen else 'methods'}: give at least one")
-    home, scores = Path(folder), list[dict[str, Any]]()
+    home = Path(folder)
     missing = [plan for plan in plans.values() if not _is_made(home, plan, count, seed)]
     for plan in missing:
         make(plan.rung, plan.count, seed=plan.seed, output=home, threads=threads, progress=progress)
-    paths = _prepared(home, [*plans], [*chosen])
+    _prepare(home, [*plans], [*chosen])
     with Workers(threads, progress=progress) as workers, one_blas_thread():
         for rung in plans:
             observed = running.observe_all(rung_folder.data_folder(home, rung), workers)
@@ -56,9 +62,10 @@ def table(
                     method, observed, Context(choices, workers, threads, progress)
                 )
                 seconds = (time.perf_counter() - start) / len(observed)
-                running.as_entry(method, choices, results).save(paths[rung, method])
-                own = score(paths[rung, method], rung_folder.truth_file(home, rung))
-                scores.append(own | {"method": method, "rung": rung, "seconds": seconds})
+                made = running.as_entry(method, choices, results)
+                made = replace(made, comments=(*made.comments, f"{seconds:.3g} {_TIMING}"))
+                made.save(_entry_file(home, rung, method))
+    scores = list(_scores(home))
 
     from freeform.plot.files import save_challenge
 
@@ -72,6 +79,8 @@ def _is_made(home: Path, plan: Plan, count: int | None, seed: int | None) -> boo
     path = rung_folder.truth_file(home, plan.rung)
     if not path.exists():
         rung_folder.check_free(home, plan.rung)
+        if stale := sorted((home / ENTRIES).glob(f"rung{plan.rung}_*.h0")):
+            raise InputError(f"{stale[0]}: its rung is gone; remove it, or give a new folder")
         return False
     truth = truth_format.load(path)
     found = {"count": len(truth.get("lenses") or ()), "seed": truth.get("seed")}
@@ -85,13 +94,25 @@ def _is_made(home: Path, plan: Plan, count: int | None, seed: int | None) -> boo
     return True
 
 
-def _prepared(home: Path, rungs: list[int], methods: list[str]) -> dict[tuple[int, str], Path]:
-    """Where each entry goes."""
+def _prepare(home: Path, rungs: list[int], methods: list[str]) -> None:
     try:
         (home / ENTRIES).mkdir(exist_ok=True)
     except OSError as error:
         raise InputError(f"{home / ENTRIES}: cannot make the folder: {error.strerror}") from None
-    paths = {(n, own): home / ENTRIES / f"rung{n}_{own}.h0" for n in rungs for own in methods}
-    for path in paths.values():
-        entry.check_replaceable(path)
-    return paths
+    for rung, method in itertools.product(rungs, methods):
+        entry.check_replaceable(_entry_file(home, rung, method))
+
+
+def _entry_file(home: Path, rung: int, method: str) -> Path:
+    return home / ENTRIES / f"rung{rung}_{method}.h0"
+
+
+def _scores(home: Path) -> Iterator[dict[str, Any]]:
+    """Of this run's entries and of earlier ones, so that a table can be made in parts."""
+    for rung, method in itertools.product(RUNGS, METHODS):
+        path, truth = _entry_file(home, rung, method), rung_folder.truth_file(home, rung)
+        if path.is_file() and truth.is_file():
+            own = entry.read(path)
+            timing = re.search(rf"(\d+\.?\d*(e[-+]\d+)?) {_TIMING}", " ".join(own.comments))
+            seconds = timing and float(timing[1])
+            yield score(own, truth) | {"method": method, "rung": rung, "seconds": seconds}

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from freeform.errors import InputError
 from freeform.formats import observer_sheet
+from freeform.formats.entry import is_overall, rung_of
 
 DRIZZLED = "drizzled_image"
 FRAMES = "lens-image.fits", "noise_map.fits", "psf.fits"
@@ -33,7 +34,9 @@ def find(folder: str | os.PathLike[str]) -> list[Case]:
         raise InputError(f"{folder}: is not a folder; give one that holds a rung, or one lens")
     cases: dict[str, Case] = {}
     for case in _cases(Path(folder)):
-        if (other := cases.setdefault(case.name, case)) is not case:
+        if is_overall(case.name):
+            raise InputError(f"{case.sheet.parent}: is named as an overall value is; rename it")
+        if (other := cases.setdefault(case.name.casefold(), case)) is not case:
             both = f"{other.sheet.parent} and {case.sheet.parent}"
             raise InputError(f"{folder}: {both} are both {case.name}; give a folder with one")
         if len(cases) > MAX_LENSES:
@@ -44,11 +47,12 @@ def find(folder: str | os.PathLike[str]) -> list[Case]:
 
 
 def name_of(folder: Path) -> str:
-    """rung0/code1/f160w-seed3 is rung0_seed3. Any other folder keeps its name, as one word."""
+    """rung0/code1/f160w-seed3 is rung0_seed3. Any other folder keeps its name, as one word, after
+    that of the rung which it lies in."""
     *parents, own = Path(os.path.abspath(folder)).parts
-    rungs = [found[0] for part in parents[-2:] if (found := re.match(r"rung\d+", part.lower()))]
-    if rungs and (seed := re.fullmatch(r"f160w-(seed\d+)", own.lower())):
-        return f"{rungs[-1]}_{seed[1]}"
+    rungs = [part.lower() for part in parents[-2:] if re.fullmatch(r"(?i)rung\d+", part)]
+    if rungs and not rung_of(own):
+        own = f"{rungs[-1]}_{re.sub('(?i)^f160w-seed', 'seed', own)}"
     return re.sub(r"[^\w.+-]", "_", own)
 
 
@@ -65,16 +69,20 @@ def _cases(top: Path) -> Iterator[Case]:
         elif DRIZZLED in entries or FRAMES[0] in entries:
             raise InputError(f"{folder}: has a lens's frame, but no {observer_sheet.NAME}")
         elif depth < _DEEPEST:
-            waiting += [(path, depth + 1) for path in entries.values() if path.is_dir()]
+            waiting += [(path, depth + 1) for path in _listed(folder) if path.is_dir()]
 
 
 def _entries(folder: Path) -> dict[str, Path]:
-    """By their names in lower case, less what is hidden and what macOS adds to an archive."""
+    return {path.name.lower(): path for path in _listed(folder)}
+
+
+def _listed(folder: Path) -> list[Path]:
+    """Less what is hidden, and what macOS adds to an archive."""
     try:
         names = sorted(os.listdir(folder))
     except OSError as error:
         raise InputError(f"{folder}: cannot read the folder: {error.strerror}") from None
-    return {name.lower(): folder / name for name in names if not name.startswith((".", "__MACOSX"))}
+    return [folder / name for name in names if not name.startswith((".", "__MACOSX"))]
 
 
 def _by_number(name: str) -> list[str]:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from freeform.cutout import Cutout, CutoutError, check_shape, scale_of
+from freeform.cutout import SCALE_TOLERANCE, Cutout, CutoutError, check_shape, scale_of
 from freeform.formats.output import write_atomically
 from freeform.imaging_block import ImagingBlock
 from freeform.schema import build, plain
@@ -49,6 +49,14 @@ class _Geometry(NamedTuple):
     to_sky: _Floats | None = None
     scale: float | None = None
     origin: tuple[float, float] | None = None
+    unoriented: _Floats | None = None
+    """As `to_sky`, for axes that name no direction."""
+
+    @property
+    def elongation(self) -> float:
+        """Of a pixel."""
+        matrix = self.unoriented if self.to_sky is None else self.to_sky
+        return 1.0 if matrix is None else float(np.linalg.cond(matrix))
 
 
 def read_cutout(
@@ -143,8 +151,10 @@ def each_image(path: _Path) -> Iterator[tuple[str, _Floats, float | None]]:
             where = path if is_alone else f"{path}[{number}]"
             with warnings.catch_warnings(action="ignore"), _blaming("image", where):
                 plane = _loaded("image", first.path, first.hdus, number)
-                scale = _geometry(plane, None).scale
-            yield where, plane.values, scale
+                geometry = _geometry(plane, None)
+            if geometry.elongation > 1 + SCALE_TOLERANCE:
+                raise CutoutError("image", f"{where} has pixels that are not square; resample it")
+            yield where, plane.values, geometry.scale
 
 
 def write_noise(noise: _Floats, path: _Path) -> None:
@@ -288,7 +298,8 @@ def _geometry(plane: _Plane, centre: tuple[float, float] | None) -> _Geometry:
             return _Geometry(to_sky, scale_of(to_sky), origin if "CRPIX1" in header else None)
         if all(unit.lower() in _ARCSEC for unit in units):
             # Axes that name no direction give a scale, but no orientation.
-            return _Geometry(scale=scale_of(_linear(header, units)[0]))
+            matrix, _ = _linear(header, units)
+            return _Geometry(scale=scale_of(matrix), unoriented=matrix)
     return _Geometry(scale=_positive(header, "PIXSCALE"))
 
 

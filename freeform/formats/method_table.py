@@ -20,5 +20,5 @@ def _row(own: Mapping[str, Any]) -> tuple[str, ...]:
     overall = own["overall"]
     joined = f"{overall['A']:+z.1%} +- {overall['P']:.1%}" if overall["N"] else ""
     metrics = cell("chi2", ".2f"), cell("P", ".1%"), cell("A", "+z.1%")
-    name, seconds = f"`{own['method']}`", f"{own['seconds']:.2g}"
+    name, seconds = f"`{own['method']}`", format(own["seconds"], ".2g") if own["seconds"] else ""
     return str(own["rung"]), name, f"{own['f']:.2f}", *metrics, joined, seconds

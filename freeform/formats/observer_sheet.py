@@ -36,7 +36,11 @@ _LINES = {
         "delay_errors",
     ),
 }
-_OPTIONAL = {"External Convergence", "Measured velocity dispersion"}
+_OPTIONAL = {
+    "External Convergence": "convergence|k(appa)?[ _]?ext",
+    "Measured velocity dispersion": "dispersion|km/s",
+}
+"""These lines may be absent, unless such words show that one was meant."""
 
 
 @dataclass(frozen=True, config=CONFIG, kw_only=True)
@@ -74,7 +78,7 @@ def read(path: str | os.PathLike[str]) -> Sheet:
             raise InputError(f"{path}: {heading}: is given more than once; keep one")
         if found:
             data |= zip(keys, found[0].groups(), strict=True)
-        elif heading not in _OPTIONAL or re.search(heading.split()[-1].lower(), text):
+        elif re.search(_OPTIONAL.get(heading, ""), text):
             example = re.search(f"(?m)^{heading}.*(\n\t.*)?", spell(_EXAMPLE))
             form = " ".join(example[0].split()) if example else ""
             raise InputError(f"{path}: {heading}: is missing, or is not in the form: {form}")

@@ -15,14 +15,12 @@ from freeform.arrays import Floats
 from freeform.errors import InputError
 from freeform.formats import observer_sheet
 from freeform.formats.challenge_folder import DRIZZLED, FRAMES
+from freeform.formats.truth import NAME, OPEN_BOX
 from freeform.lens import ExternalConvergence
 from freeform.simulate.rungs import camera
-from freeform.simulate.rungs.configurations import CONFIGURATIONS
 from freeform.simulate.rungs.monitoring import Measured
-from freeform.simulate.rungs.rules import KAPPA_EXT_SIGMA
+from freeform.simulate.rungs.rules import CONFIGURATIONS, KAPPA_EXT_SIGMA
 from freeform.simulate.rungs.system import BRIGHT_CENTRE, System
-
-TRUTH = "truth.json"
 
 
 def data_folder(folder: Path, rung: int) -> Path:
@@ -30,7 +28,7 @@ def data_folder(folder: Path, rung: int) -> Path:
 
 
 def truth_file(folder: Path, rung: int) -> Path:
-    return folder / f"rung{rung}_open_box" / TRUTH
+    return folder / f"rung{rung}{OPEN_BOX}" / NAME
 
 
 def lens_folder(folder: Path, rung: int, number: int) -> Path:

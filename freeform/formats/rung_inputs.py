@@ -64,6 +64,10 @@ def read_psf(path: _Path) -> Floats:
 
 
 def _images(key: str, paths: Sequence[_Path]) -> Iterator[tuple[str, Floats, float | None]]:
+    # Later files may not be needed, but a slip in a name must not pass for that reason.
+    for path in paths:
+        if not os.path.exists(fits.file_of(os.fspath(path))):
+            raise InputError(f"{key}: {path} does not exist")
     for path in paths:
         try:
             for where, pixels, scale in fits.each_image(path):

@@ -1,6 +1,5 @@
 """`truth.json`: the H0 that a set of mocks was made with, and its lenses."""
 
-import itertools
 import json
 import math
 import os
@@ -12,12 +11,10 @@ from typing import Any, NamedTuple
 from freeform.errors import InputError
 from freeform.formats.entry import LARGEST, SMALLEST
 from freeform.formats.text import shown
+from freeform.simulate.rungs.rules import CONFIGURATIONS, classify
 
-NAME = "truth.json"
+NAME, OPEN_BOX = "truth.json", "_open_box"
 MAX_BYTES = 100_000_000
-CONFIGURATIONS = "cross", "cusp", "fold", "double"
-_CROSS_SEPARATION = 1.2
-_FOLD_RATIO = 1.5
 
 
 class TrueLens(NamedTuple):
@@ -68,27 +65,16 @@ def checked_H0(value: Any, place: str) -> float:
     raise InputError(f"{place}: must be an H0 above 0, such as 70 (found {shown(str(value))})")
 
 
-def classify(positions: list[complex]) -> str | None:
-    """The configuration of two or four images, which are counted from the lens's centre."""
-    if len(positions) != 4:
-        return "double" if len(positions) == 2 else None
-    radius = sum(map(abs, positions)) / 4
-    closest, next_closest, *_ = sorted(abs(a - b) for a, b in itertools.combinations(positions, 2))
-    if closest > _CROSS_SEPARATION * radius:
-        return "cross"
-    return "fold" if next_closest > _FOLD_RATIO * closest else "cusp"
-
-
 def _files(path: Path) -> list[Path]:
     if not os.path.isdir(path):
         return [path]
     # The rung's own folder holds only data; its truth lies beside it.
-    places = [path / NAME], sorted(path.glob(f"rung*_open_box/{NAME}"))
-    beside = Path(f"{os.path.abspath(path)}_open_box", NAME)
+    places = [path / NAME], sorted(path.glob(f"rung*{OPEN_BOX}/{NAME}"))
+    beside = Path(f"{os.path.abspath(path)}{OPEN_BOX}", NAME)
     for files in (*places, [beside]):
         if files and os.path.isfile(files[0]):
             return files
-    raise InputError(f"{path}: holds neither {NAME} nor rungN_open_box/{NAME}")
+    raise InputError(f"{path}: holds neither {NAME} nor rungN{OPEN_BOX}/{NAME}")
 
 
 def _truth(path: Path) -> Truth:

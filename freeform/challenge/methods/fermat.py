@@ -26,8 +26,8 @@ PSF_ERRORS = 0.01, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3
 _H0 = np.linspace(20, 120, 10_001)
 _DEVIATES = special.ndtri((np.arange(200) + 0.5) / 200)
 _USUAL = ExternalConvergence(0, KAPPA_EXT_SIGMA)
-_FAR_OUTSIDE = 3
-"""Errors by which a lens's own H0 may lie beyond the grid."""
+_LEAST_CHANCE = 1e-5
+"""Of the best chi^2. Below it, no H0 on the grid fits a lens's pairs."""
 
 type Sheets = Mapping[str, ExternalConvergence | None]
 """Each lens's kappa_ext."""
@@ -73,7 +73,9 @@ def from_rows(
 
     def estimate(rows: Sequence[Row]) -> Estimate:
         name = rows[0].lens
-        logs[name] = _log_likelihood(_pairs(rows, choices.average))
+        _check_fit(_pairs(rows, "plain"))
+        chi2, variances = _misses(_pairs(rows, choices.average))
+        logs[name] = -np.sum(chi2 + np.log(variances), axis=0) / 2
         return _estimate(logs[name], [sheets.get(name, _USUAL)])
 
     results = Results.of(found, estimate).within(choices.cutoff)
@@ -85,7 +87,7 @@ def from_rows(
     return replace(results, fermat=rows)
 
 
-def _pairs(rows: Sequence[Row], average: str) -> list[_Pair]:
+def _pairs(rows: Sequence[Row], average: str) -> dict[str, _Pair]:
     by_pair = defaultdict(list)
     for row in rows:
         given = row.delay, row.delay_error, row.z_lens, row.z_source
@@ -95,15 +97,15 @@ def _pairs(rows: Sequence[Row], average: str) -> list[_Pair]:
             Distances(z_lens, z_source, USUAL_OM).delay_scale,
         )
         delay = sign * days / scale, days_error / scale
-        by_pair[min(row[1:3]), max(row[1:3])].append((sign * row.fermat, row.error, *delay))
-    pairs = []
+        by_pair["".join(sorted(row[1:3]))].append((sign * row.fermat, row.error, *delay))
+    pairs = {}
     for names, fits in by_pair.items():
         values, errors, delays, delay_errors = np.transpose(fits)
         if np.ptp(delays) > 1e-6 * delay_errors[0]:
-            raise InputError(f"{''.join(names)}: its fits have different delays; give one")
+            raise InputError(f"{names}: its fits have different delays; give one")
         if average == "scatter" and not np.ptp(values):
-            raise InputError(f"{''.join(names)}: average: scatter needs several fits that differ")
-        pairs.append(_Pair(*_averaged(values, errors, average), delays[0], delay_errors[0]))
+            raise InputError(f"{names}: average: scatter needs several fits that differ")
+        pairs[names] = _Pair(*_averaged(values, errors, average), delays[0], delay_errors[0])
     return pairs
 
 
@@ -115,21 +117,23 @@ def _averaged(values: Floats, errors: Floats, average: str) -> tuple[float, floa
     return float(values.mean()), float(spread)
 
 
-def _log_likelihood(pairs: Sequence[_Pair]) -> Floats:
-    """With each true delay integrated out, under an even prior."""
-    fermat, error, delay, delay_error = np.transpose(pairs)[..., None]
+def _misses(pairs: Mapping[str, _Pair]) -> tuple[Floats, Floats]:
+    """Each pair's chi^2 and variance at each H0, with its true delay integrated out."""
+    fermat, error, delay, delay_error = np.transpose(list(pairs.values()))[..., None]
     variances = error**2 + (_H0 * delay_error) ** 2
-    chi2 = np.sum((fermat - _H0 * delay) ** 2 / variances, axis=0)
-    # The grid's edge would otherwise pass for a tight measurement.
-    if (edge := chi2.argmin()) in (0, _H0.size - 1):
-        weights = delay[:, 0] / variances[:, edge]
-        best, sigma = weights @ fermat[:, 0], (weights @ delay[:, 0]) ** 0.5
-        if abs(best - _H0[edge] * sigma**2) > _FAR_OUTSIDE * sigma:
-            raise ExplainedError(
-                advice=f"its H0 of {best / sigma**2:.0f} is far outside {_H0[0]:g} to {_H0[-1]:g}; "
-                "check the signs and the units of the Fermat differences"
-            )
-    return -(chi2 + np.log(variances).sum(axis=0)) / 2
+    return (fermat - _H0 * delay) ** 2 / variances, variances
+
+
+def _check_fit(pairs: Mapping[str, _Pair]) -> None:
+    """Pairs that clash, or the grid's edge, would otherwise pass for a tight measurement."""
+    chi2 = _misses(pairs)[0]
+    best = chi2[:, chi2.sum(axis=0).argmin()]
+    if special.chdtrc(best.size, best.sum()) < _LEAST_CHANCE:
+        worst = f"{[*pairs][best.argmax()]} misses by {best.max() ** 0.5:.0f} errors"
+        raise ExplainedError(
+            advice=f"no H0 from {_H0[0]:g} to {_H0[-1]:g} fits its delays: {worst}; check the "
+            "signs, the letters and the units"
+        )
 
 
 def _estimate(log_likelihood: Floats, sheets: Sequence[ExternalConvergence | None]) -> Estimate:

@@ -20,10 +20,11 @@ from freeform.errors import ExplainedError, FreeformError, NoModelError
 from freeform.formats.entry import Estimate
 from freeform.inference import model
 from freeform.joining import joint
-from freeform.joint_ensemble import JointEnsemble
+from freeform.joint_ensemble import JointEnsemble, Member
 from freeform.lens import Lens
 
 _H0, _WITHIN, _GROUP = (50, 90), 0.25, 4
+_PRESSED = 1.5
 _UNCONVERGED = "the chains did not converge"
 
 type _Found = dict[str, Estimate | FreeformError]
@@ -32,19 +33,19 @@ type _Found = dict[str, Estimate | FreeformError]
 def default(observations: list[Observation], context: Context) -> Results:
     """The smooth prior, with the arcs, the dispersion and kappa_ext; and their joint H0."""
     found: _Found = {}
-    choices, notes = context.choices, {}
+    choices = context.choices
     lenses = [own.lens.with_settings(rp=choices.rp, sp=choices.sp) for own in observations]
     with tempfile.TemporaryDirectory() as cache:
-        result = _joined(lenses, choices.seed, found, context.threads, context.progress, cache)
-    for member in result.members if result else ():
-        _, low, median, high, _ = member.H0_alone
-        found[member.name] = Estimate("", median, (high - low) / 2)
-        if member.arc_fault:
-            notes[member.name] = f"by its points alone; in its frame, {member.arc_fault}"
-        elif not member.converged:
-            found[member.name] = ExplainedError(advice=_UNCONVERGED)
-    results = Results.of(found, lambda own: own).within(choices.cutoff)
-    overall = _estimate(result.H0, "median") if result else results.overall
+        how = choices.seed, found, context.threads, context.progress, cache
+        result = _joined(lenses, *how)
+        members = result.members if result else ()
+        found |= {member.name: _own(member) for member in members}
+        results = Results.of(found, lambda own: own).within(choices.cutoff)
+        if len(kept := results.successes) < len(members):
+            result = _joined([lens for lens in lenses if lens.name in kept], *how)
+    faults = {own.name: own.arc_fault for own in members if own.arc_fault}
+    notes = {name: f"by its points alone; in its frame, {fault}" for name, fault in faults.items()}
+    overall = Estimate("", *summarised(result.H0, "median")) if result else results.overall
     return replace(results, notes={**notes, **results.notes}, overall=overall)
 
 
@@ -89,6 +90,13 @@ def cleanest(observations: list[Observation], context: Context) -> Results:
     return Results.of(rest, lambda own: own).updated(groups(ranked[:_GROUP], context), shares)
 
 
+def _own(member: Member) -> Estimate | FreeformError:
+    if not (member.converged or member.arc_fault):
+        return ExplainedError(advice=_UNCONVERGED)
+    _, low, median, high, _ = member.H0_alone
+    return Estimate("", median, (high - low) / 2)
+
+
 def _classic(observation: Observation, choices: Choices) -> Lens:
     """With exact positions, hard limits on the delays, and nothing else."""
     lens = observation.lens
@@ -105,7 +113,7 @@ def _models(observation: Observation, choices: Choices, threads: int, **settings
     return ensemble
 
 
-def _alone(observation: Observation, choices: Choices, threads: int) -> Estimate:
+def _alone(observation: Observation, choices: Choices, threads: int) -> Estimate | FreeformError:
     return _estimate(_models(observation, choices, threads)["H0"], choices.summary)
 
 
@@ -141,5 +149,9 @@ def _joined(
     return None
 
 
-def _estimate(draws: Floats, summary: str) -> Estimate:
+def _estimate(draws: Floats, summary: str) -> Estimate | FreeformError:
+    # Models that are pressed against a limit would pass for a precise measurement.
+    for limit in _H0:
+        if abs(draws.mean() - limit) < _PRESSED:
+            return ExplainedError(advice=f"its models pile up at the limit of H0 = {limit}")
     return Estimate("", *summarised(draws, summary))

@@ -6,9 +6,8 @@ from freeform.analysis.finder import solve
 from freeform.arrays import Complexes, Floats
 from freeform.mass import Grid
 from freeform.mass.deflector import Deflector
+from freeform.simulate.rungs.rules import classify
 from freeform.simulate.truth import TrueImages, source_reach, try_sources
-
-CONFIGURATIONS = "cross", "cusp", "fold", "double"
 
 _CLOSEST = 0.5
 """The least distance between two images, in arcsec."""
@@ -21,26 +20,18 @@ _LEAST_CAUSTIC = 0.01
 _MOST_BATCHES = 12
 
 
-def configuration_of(positions: Complexes, theta_E: float) -> str | None:
-    """By the two least distances between images. None if it lies between the classes."""
-    if positions.size == 2:
-        return "double"
-    least, next_least = _distances(positions)[:2] / theta_E
-    if least > 1.2:
-        return "cross"
-    if next_least < min(1.0, 1.25 * least):
-        return "cusp"
-    return "fold" if least < 0.8 and next_least > max(1.15, 1.6 * least) else None
-
-
 def place_quasar(
     rng: np.random.Generator,
     deflector: Deflector,
     theta_E: float,
     configuration: str,
     most_magnified: float,
+    zoom: float = 1,
 ) -> tuple[complex, TrueImages] | None:
-    """Evenly over where it makes that configuration. None if there is next to no such place."""
+    """Evenly over where it makes that configuration. None if there is next to no such place.
+
+    Only the share `zoom` of the caustic's reach is searched.
+    """
     multiplicity, reach = 4, source_reach(deflector, theta_E, 4)
     if configuration == "double":
         multiplicity, reach = 2, max(_DOUBLE_REACH * theta_E, reach)
@@ -49,9 +40,10 @@ def place_quasar(
     elif configuration == "cross":
         reach *= _CROSS_REACH
     for _ in range(_MOST_BATCHES):
-        for source, images in try_sources(rng, deflector, theta_E, multiplicity, reach):
+        for source, images in try_sources(rng, deflector, theta_E, multiplicity, zoom * reach):
             if (
-                configuration_of(images.position, theta_E) == configuration
+                classify(images.position.tolist()) == configuration
+                and _is_typical(configuration, _distances(images.position) / theta_E)
                 and _distances(images.position)[0] > _CLOSEST
                 and np.abs(images.magnification).max() < most_magnified
             ):
@@ -67,6 +59,14 @@ def central_images(
     fields = deflector.at(0, roots)
     is_central = fields.parity == "max"
     return roots[is_central], 1 / fields.determinant[is_central]
+
+
+def _is_typical(configuration: str, distances: Floats) -> bool:
+    """Whether it is well away from the other classes."""
+    least, next_least = np.resize(distances, 2).tolist()
+    if configuration == "cusp":
+        return bool(next_least < min(1.0, 1.25 * least))
+    return configuration != "fold" or bool(least < 0.8 and next_least > max(1.15, 1.6 * least))
 
 
 def _distances(positions: Complexes) -> Floats:

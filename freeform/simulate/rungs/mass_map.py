@@ -15,7 +15,7 @@ from freeform.mass.component import Joint
 from freeform.mass.tiles import Tiles
 
 PIXEL_SCALES = 0.01, 0.2
-THETA_E = 0.5, 2.2
+THETA_E = 0.65, 2.2
 
 _REACH = 6.5
 """Of the frame's corners, in arcsec. Farther out, the fields are as at the nearest edge."""

@@ -27,7 +27,7 @@ _DRIFT = 0.02
 _STAR_COLOURS = -6, -2
 _STAR_JITTER = 0.012, 0.03
 """Its exposures are aligned less well, on each axis."""
-_LEAST_CORE = 5
+_LEAST_CORE = 9
 """Samples above half of the peak. Hubble's core has about 17."""
 
 

@@ -9,13 +9,13 @@ from freeform.cosmology import Distances
 from freeform.errors import InputError
 from freeform.simulate.galaxies import CutNormal
 from freeform.simulate.rungs import lenses
-from freeform.simulate.rungs.configurations import CONFIGURATIONS, central_images, place_quasar
+from freeform.simulate.rungs.configurations import central_images, place_quasar
 from freeform.simulate.rungs.dispersion import dispersion
 from freeform.simulate.rungs.hosts import draw_host
 from freeform.simulate.rungs.mass_map import MassMap
 from freeform.simulate.rungs.plan import OM, Plan
 from freeform.simulate.rungs.rendering import Sky
-from freeform.simulate.rungs.rules import KAPPA_EXT_SIGMA
+from freeform.simulate.rungs.rules import CONFIGURATIONS, KAPPA_EXT_SIGMA
 from freeform.simulate.rungs.stamps import Stamp
 from freeform.simulate.truth import TrueImages
 
@@ -28,7 +28,8 @@ _QUASAR_OVER_HOST = 0.8, 1.25
 _MOST_MAGNIFIED = 30
 _MOST_MAGNIFIED_BY_MAP = 100
 """A galaxy that is too round can be drawn again, but a map cannot."""
-_MOST_TURNS_OF_MAP = 4
+_MOST_TURNS_OF_MAP, _ZOOMS = 9, (0.25, 1, 0.5)
+"""A satellite stretches the caustic, and then few sources would fall where the usual quads are."""
 
 
 class System(NamedTuple):
@@ -99,7 +100,8 @@ def _lens_and_source(
         else:
             galaxy = lenses.mapped(rng, mass_map) if mass_map else lenses.twisted(rng)
         theta_E = galaxy.mass["theta_E"]
-        if placed := place_quasar(rng, galaxy.deflector, theta_E, configuration, limit):
+        zoom = _ZOOMS[tries % len(_ZOOMS)] if mass_map else 1
+        if placed := place_quasar(rng, galaxy.deflector, theta_E, configuration, limit, zoom):
             return galaxy, *placed
     raise InputError(
         f"kappa_maps: {mass_map.name} makes no {configuration} whose images are well apart. A map "
