@@ -30,8 +30,8 @@ def noisier(own: Observation, rng: np.random.Generator) -> Observation:
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("--seed", type=int, default=100)
-    parser.add_argument("--count", type=int, default=96)
+    parser.add_argument("--seed", type=int, default=200)
+    parser.add_argument("--count", type=int, default=192)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         challenge.make(1, given.count, seed=given.seed, H0=H0, profile="isothermal", output=folder)

@@ -24,6 +24,8 @@ _SHAPES = (ELLIPTICITY, SHEAR), (ELLIPTICITY,), (SHEAR,)
 _MOST_SHAPE = 0.5
 _MOST_CHI2 = 25
 """Beyond one for each degree of freedom."""
+_LEFT_OVER, _AS_GOOD = 0.25, 6
+"""The share of a quadrupole below which it has cancelled; and the chi^2 of two more numbers."""
 _H0_RANGE, _LOG_USUAL_H0 = (5, 500), math.log(70)
 _LEAST_MISS, _SLACK = 0.002, 0.2
 _STEPS = 0.005, 0.3
@@ -40,7 +42,10 @@ def estimate(observation: Observation, position_error: float, threads: int = 1) 
     """Raises NoModelError."""
     full, *simpler = (_Fit(observation, position_error, shapes) for shapes in _SHAPES)
     # A double has no more numbers than the full model, which would fit them whatever they were.
-    fits = [full] if full.freedom > 0 and full.is_sound else [f for f in simpler if f.is_sound]
+    fits = [full] if full.freedom > 0 and full.is_sound else []
+    if not fits or full.cancels_itself:
+        worst = full.chi2 + _AS_GOOD if fits else math.inf
+        fits = [fit for fit in simpler if fit.is_sound and fit.chi2 < worst] or fits
     if not fits:
         raise ExplainedError(advice="no isothermal lens fits the images, their fluxes and delays")
     best = min(fits, key=lambda fit: fit.chi2)
@@ -95,6 +100,13 @@ class _Fit:
             and all(math.hypot(*vector[part]) < _MOST_SHAPE for part in (ELLIPTICITY, SHEAR))
             and np.array_equal(signs, self._parities)
         )
+
+    @property
+    def cancels_itself(self) -> bool:
+        """Whether the shear undoes the ellipticity. Such a lens can fit any noise in a cross."""
+        vector, _ = self._parts(self._best.x)
+        own, shear = 2 / 3 * complex(*vector[ELLIPTICITY]), complex(*vector[SHEAR])
+        return abs(own - shear) < _LEFT_OVER * abs(own)
 
     def end(self, way: int) -> float:
         """The H0 on this side at which chi^2, with all else fitted again, has risen by 1."""
