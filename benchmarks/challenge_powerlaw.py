@@ -68,7 +68,7 @@ def ours(folder: Path, case: challenge_folder.Case) -> Timed:
     challenge.run(folder, "powerlaw", threads=1)
     seconds = time.perf_counter() - start
     observation = observe(case, observer_sheet.read(case.sheet))
-    vectors, fermat, _ = power_law_fit.fit(observation)[0].draws()
+    vectors, fermat, _ = power_law_fit.fit(observation).draws()
     return Timed(seconds, np.column_stack([vectors[:, sheared.SLOPE], np.ptp(fermat, axis=1)]))
 
 

@@ -1,4 +1,4 @@
-"""Find a lens by its name, and list names in a message."""
+"""Find a lens by its name, sort names, and list them in a message."""
 
 import difflib
 import os
@@ -35,3 +35,8 @@ def for_a_file(name: str) -> str:
 def listed(names: Sequence[str]) -> str:
     rest = len(names) - _MOST_LISTED
     return ", ".join(names[:_MOST_LISTED]) + f", and {rest} more" * (rest > 0)
+
+
+def by_number(name: str) -> tuple[str, str]:
+    """A key that sorts seed9 before seed10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name

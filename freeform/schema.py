@@ -7,7 +7,7 @@ import numbers
 import re
 import reprlib
 from collections.abc import Callable, Iterable, Mapping
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -43,6 +43,11 @@ class Record:
 
     key_advice: ClassVar[Mapping[str, str]] = {}
     """What to say about particular keys that are not fields."""
+
+    @classmethod
+    def of(cls, **choices: Any) -> Self:
+        """A choice of None takes the default. A fault raises InputError."""
+        return build(cls, {key: value for key, value in choices.items() if value is not None})
 
     @pydantic.model_validator(mode="before")
     @classmethod

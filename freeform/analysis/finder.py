@@ -167,7 +167,7 @@ class _Search(NamedTuple):
             fields = self.deflector.at(model[moving], root[moving])
             miss = root[moving] - fields.deflection - self.source[model[moving]]
             with np.errstate(divide="ignore", invalid="ignore"):
-                step = ((1 - fields.kappa) * miss + fields.shear * miss.conj()) / fields.determinant
+                step = fields.magnified(miss)
             root[moving] -= step
             arrived = np.abs(step) < _SAME_ROOT / 4 * self.grid.radius
             determinant[moving[arrived]] = fields.determinant[arrived]

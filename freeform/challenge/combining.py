@@ -27,6 +27,7 @@ from freeform.formats.entry import (
     rung_of,
 )
 from freeform.formats.text import shown
+from freeform.names import by_number
 
 SEED, DRAWS = 1, 2000
 _LEAST_DRAWS, _MOST_DRAWS = 100, 20_000
@@ -182,16 +183,12 @@ def _lenses(entries: Sequence[Entry], pool: Callable[..., Pooled]) -> list[_Lens
             if H0 is not None and error is not None:
                 found[key].append(_Value(H0, error, at))
     lenses = []
-    for key in sorted(spellings, key=_by_number):
+    for key in sorted(spellings, key=by_number):
         # Sorted, so that a draw picks the same values in whichever order the entries came.
         values = sorted(found[key])
         pooled = pool(*np.array(values, float).T[:2]) if values else None
         lenses.append(_Lens(spellings[key], values, pooled))
     return lenses
-
-
-def _by_number(name: str) -> tuple[str, str]:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
 
 
 def _overall(name: str, lenses: Sequence[_Lens], entries: Sequence[Entry]) -> Estimate:

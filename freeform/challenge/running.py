@@ -103,7 +103,7 @@ def apply(method: str, observed: Observed, context: Context) -> list[Results]:
     for some in _by_rung(observed):
         own = function([one for one in some.values() if isinstance(one, Observation)], context)
         unseen = {name: one for name, one in some.items() if isinstance(one, FreeformError)}
-        rungs.append(Results.of(unseen, lambda one: one).updated(own, order=some))
+        rungs.append(Results.of(unseen).updated(own, order=some))
     return rungs
 
 

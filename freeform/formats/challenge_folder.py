@@ -9,6 +9,7 @@ from typing import NamedTuple
 from freeform.errors import InputError
 from freeform.formats import observer_sheet
 from freeform.formats.entry import is_overall, rung_of
+from freeform.names import by_number
 
 DRIZZLED = "drizzled_image"
 FRAMES = "lens-image.fits", "noise_map.fits", "psf.fits"
@@ -43,7 +44,7 @@ def find(folder: str | os.PathLike[str]) -> list[Case]:
             raise InputError(f"{folder}: holds over {MAX_LENSES:,} lenses, which is the limit")
     if not cases:
         raise InputError(f"{folder}: holds no lens; each needs a folder with {observer_sheet.NAME}")
-    return sorted(cases.values(), key=lambda case: _by_number(case.name))
+    return sorted(cases.values(), key=lambda case: by_number(case.name))
 
 
 def name_of(folder: Path) -> str:
@@ -83,7 +84,3 @@ def _listed(folder: Path) -> list[Path]:
     except OSError as error:
         raise InputError(f"{folder}: cannot read the folder: {error.strerror}") from None
     return [folder / name for name in names if not name.startswith((".", "__MACOSX"))]
-
-
-def _by_number(name: str) -> list[str]:
-    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]

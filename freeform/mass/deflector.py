@@ -41,6 +41,10 @@ class Fields(NamedTuple):
         """Of the arrival surface's curvature: one over the magnification."""
         return (1 - self.kappa) ** 2 - np.abs(self.shear) ** 2
 
+    def magnified(self, steps: Complexes) -> Complexes:
+        """The steps in the image plane that move the rays by these."""
+        return ((1 - self.kappa) * steps + self.shear * steps.conj()) / self.determinant
+
     @property
     def parity(self) -> NDArray[np.str_]:
         return np.select([self.determinant < 0, self.kappa < 1], ["saddle", "min"], "max")

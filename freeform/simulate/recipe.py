@@ -4,14 +4,14 @@ import re
 import secrets
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import BeforeValidator, Field
 from pydantic.dataclasses import dataclass
 
 from freeform.cosmology import Distances
-from freeform.schema import CONFIG, Number, Record, build, one_of
+from freeform.schema import CONFIG, Number, Record, one_of
 from freeform.settings import Settings
 from freeform.simulate import galaxies, prior
 from freeform.simulate.truth import Truth
@@ -53,11 +53,6 @@ class Recipe(Record):
     profile: _Profile = "power-law"
     images: _Images = "both"
     seed: int = Field(default_factory=lambda: secrets.randbelow(2**31), ge=0, lt=2**63)
-
-    @classmethod
-    def of(cls, **choices: Any) -> Recipe:
-        """A choice of None takes the default. A fault raises InputError."""
-        return build(cls, {key: value for key, value in choices.items() if value is not None})
 
     def multiplicity(self, index: int) -> int:
         return {"quads": 4, "doubles": 2, "both": 2 if index % 2 else 4}[self.images]

@@ -52,7 +52,7 @@ def differences(observation: Observation, summary: str, threads: int = 1) -> lis
     """From the frame alone: of each pair that has a delay, for each error of the PSF."""
     lens, rows = observation.lens, []
     with helped(threads != 1):
-        descent, _ = power_law_fit.fit(observation)
+        descent = power_law_fit.fit(observation)
         for psf_error in PSF_ERRORS:
             descent.scene.weigh(psf_error)
             descent.settle(least_steps=1)

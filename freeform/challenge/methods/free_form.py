@@ -6,12 +6,9 @@ from dataclasses import replace
 from itertools import batched
 from typing import Any
 
-import numpy as np
-
 from freeform.analysis.best import keep_best
 from freeform.analysis.unseen import makes_unseen
 from freeform.arrays import Floats
-from freeform.challenge.combining import weighted_mean
 from freeform.challenge.methods.choices import Choices
 from freeform.challenge.methods.results import Context, Results, summarised
 from freeform.challenge.observation import Observation
@@ -40,7 +37,7 @@ def default(observations: list[Observation], context: Context) -> Results:
         result = _joined(lenses, *how)
         members = result.members if result else ()
         found |= {member.name: _own(member) for member in members}
-        results = Results.of(found, lambda own: own).within(choices.cutoff)
+        results = Results.of(found).within(choices.cutoff)
         if len(kept := results.successes) < len(members):
             result = _joined([lens for lens in lenses if lens.name in kept], *how)
     faults = {own.name: own.arc_fault for own in members if own.arc_fault}
@@ -51,8 +48,7 @@ def default(observations: list[Observation], context: Context) -> Results:
 
 def single(observations: list[Observation], context: Context) -> Results:
     found = context.each(_alone, observations, context.choices)
-    results = Results.of(found, lambda own: own).within(context.choices.cutoff)
-    return replace(results, overall=weighted_mean(list(results.lenses.values()), ""))
+    return Results.of(found).within(context.choices.cutoff).averaged()
 
 
 def groups(observations: list[Observation], context: Context, is_filtered: bool = False) -> Results:
@@ -61,15 +57,13 @@ def groups(observations: list[Observation], context: Context, is_filtered: bool 
         (some, context.choices, is_filtered) for some in batched(observations, _GROUP, strict=False)
     ]
     found: _Found = {}
-    values = []
+    firsts = []
     for _, own in sorted(context.workers.each(_together, tasks, "Fitting")):
         if isinstance(own, FreeformError):
             raise own
         found |= own
-        values += [one for one in own.values() if isinstance(one, Estimate)][:1]
-    results = Results.of(found, lambda own: own).within(context.choices.cutoff)
-    kept = [one for one in values if (one.error or 0) <= (context.choices.cutoff or np.inf)]
-    return replace(results, overall=weighted_mean(kept, ""))
+        firsts += [name for name, one in own.items() if isinstance(one, Estimate)][:1]
+    return Results.of(found).within(context.choices.cutoff).averaged(firsts)
 
 
 def filtered(observations: list[Observation], context: Context) -> Results:
@@ -87,7 +81,7 @@ def cleanest(observations: list[Observation], context: Context) -> Results:
     )
     passed = ExplainedError(advice=f"not among the {_GROUP} with the cleanest arrival surfaces")
     rest = {name: own if isinstance(own, FreeformError) else passed for name, own in shares.items()}
-    return Results.of(rest, lambda own: own).updated(groups(ranked[:_GROUP], context), shares)
+    return Results.of(rest).updated(groups(ranked[:_GROUP], context), shares)
 
 
 def _own(member: Member) -> Estimate | FreeformError:

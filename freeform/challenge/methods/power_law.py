@@ -30,7 +30,7 @@ def log_likelihood(observation: Observation, threads: int = 1) -> Floats:
     """Of the delays and the dispersion, given the frame, at each H0. Raises NoModelError."""
     lens, (rows, measured, errors) = observation.lens, observation.delays
     with helped(threads != 1):
-        vectors, fermat, deviates = power_law_fit.fit(observation)[0].draws()
+        vectors, fermat, deviates = power_law_fit.fit(observation).draws()
     kappa_ext = lens.kappa_ext.mean + lens.kappa_ext.sigma * deviates if lens.kappa_ext else 0.0
     predicted = rows @ fermat.T * (1 - kappa_ext) * lens.distances().delay_scale
     factors = np.ones((_H0.size, measured.size)) / _H0[:, None]

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from freeform.arc_report import ArcReport
 from freeform.arrays import Complexes, Floats
 from freeform.challenge.methods import sheared
 from freeform.challenge.methods.sheared import CENTRE, SIZE, SOURCE
@@ -74,16 +73,16 @@ class PowerLawDescent(Descent):
         return np.append(change[: SOURCE.start], [0, 0])
 
 
-def fit(observation: Observation) -> tuple[PowerLawDescent, ArcReport]:
+def fit(observation: Observation) -> PowerLawDescent:
     """From the frame alone. Raises NoModelError."""
-    frame, faults = aligned(observation.lens, MOST_PIXELS), []
+    frame = aligned(observation.lens, MOST_PIXELS)
     for start in _starts(observation.lens):
         descent = PowerLawDescent(observation, frame, start)
-        report = descent.finish()
-        if not report.fault and descent.offset < _MOST_OFFSET:
-            return descent, report
-        faults.append(report.fault or f"it misses the images by {descent.offset:.0f} errors")
-    raise ExplainedError(advice=f"no power law describes the frame: {faults[-1]}")
+        fault = descent.finish().fault
+        if not fault and descent.offset < _MOST_OFFSET:
+            return descent
+    fault = fault or f"it misses the images by {descent.offset:.0f} errors"
+    raise ExplainedError(advice=f"no power law describes the frame: {fault}")
 
 
 class _Points:

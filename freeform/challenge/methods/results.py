@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from freeform.arrays import Floats
+from freeform.challenge.combining import weighted_mean
 from freeform.challenge.methods.choices import Choices
 from freeform.challenge.observation import Observation
 from freeform.errors import FreeformError, InputError, NoModelError
@@ -42,7 +43,9 @@ class Results:
 
     @classmethod
     def of[Found](
-        cls, found: Mapping[str, Found | FreeformError], estimate: Callable[[Found], Estimate]
+        cls,
+        found: Mapping[str, Found | FreeformError],
+        estimate: Callable[[Any], Estimate] = lambda own: own,
     ) -> Results:
         lenses, notes = {}, {}
         for name, own in found.items():
@@ -59,6 +62,11 @@ class Results:
     @property
     def successes(self) -> list[str]:
         return [name for name, own in self.lenses.items() if own.H0 is not None]
+
+    def averaged(self, names: Iterable[str] | None = None) -> Results:
+        """With the weighted mean of these lenses, or of all, as the overall value."""
+        chosen = self.lenses if names is None else names
+        return replace(self, overall=weighted_mean([self.lenses[name] for name in chosen], ""))
 
     def updated(self, other: Results, order: Iterable[str]) -> Results:
         """The other's results, with these for the lenses that it lacks."""

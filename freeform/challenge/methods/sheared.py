@@ -61,19 +61,15 @@ def fields(vectors: Floats, points: Complexes) -> Fields:
 
 def predict(vectors: Floats, points: Complexes) -> Predicted:
     here = fields(vectors, points)
-    rays, determinant = points - here.deflection, here.determinant
-
-    def magnified(steps: Complexes) -> Complexes:
-        return ((1 - here.kappa) * steps + here.shear * steps.conj()) / determinant
-
-    axes = np.stack([magnified(0 * rays + way) for way in (1, 1j)], axis=-2)
-    normal, pulls = axes.conj() @ axes.mT, axes.conj() @ magnified(rays)[..., None]
+    rays = points - here.deflection
+    axes = np.stack([here.magnified(0 * rays + way) for way in (1, 1j)], axis=-2)
+    normal, pulls = axes.conj() @ axes.mT, axes.conj() @ here.magnified(rays)[..., None]
     source = _complex(np.linalg.solve(normal.real, pulls.real)[..., 0] + vectors[..., SOURCE])
-    offsets = magnified(source - rays)
+    offsets = here.magnified(source - rays)
     fermat = np.abs(points - source) ** 2 / 2 - here.potential
     # The arrival surface is stationary at the true image, not at the given one.
     fermat -= ((source - rays).conj() * offsets).real / 2
-    return Predicted(offsets, fermat, 1 / determinant)
+    return Predicted(offsets, fermat, 1 / here.determinant)
 
 
 def first_guess(

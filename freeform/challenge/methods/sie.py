@@ -2,13 +2,11 @@
 
 import functools
 import math
-from dataclasses import replace
 
 import numpy as np
 from scipy import optimize
 
 from freeform.arrays import Complexes, Floats
-from freeform.challenge.combining import weighted_mean
 from freeform.challenge.methods import sheared
 from freeform.challenge.methods.results import Context, Results
 from freeform.challenge.methods.sheared import ELLIPTICITY, SHEAR, SOURCE, THETA_E
@@ -34,8 +32,7 @@ _STEPS = 0.005, 0.3
 
 def run(observations: list[Observation], context: Context) -> Results:
     found = context.each(estimate, observations, context.choices.position_error)
-    results = Results.of(found, lambda own: own).within(context.choices.cutoff)
-    return replace(results, overall=weighted_mean(list(results.lenses.values()), ""))
+    return Results.of(found).within(context.choices.cutoff).averaged()
 
 
 def estimate(observation: Observation, position_error: float, threads: int = 1) -> Estimate:

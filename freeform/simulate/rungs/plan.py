@@ -1,13 +1,13 @@
 """Which rung to make."""
 
 import secrets
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 from pydantic.dataclasses import dataclass
 
-from freeform.schema import CONFIG, FieldError, Number, Record, build, one_of
+from freeform.schema import CONFIG, FieldError, Number, Record, one_of
 
 OM = 0.27
 _H0_RANGE = 50, 90
@@ -31,11 +31,6 @@ class Plan(Record):
     def __post_init__(self) -> None:
         if self.profile and self.rung == 3:
             raise FieldError("profile", cause="is for rungs 0 to 2; rung 3 has no power laws")
-
-    @classmethod
-    def of(cls, **choices: Any) -> Plan:
-        """A choice of None takes the default. A fault raises InputError."""
-        return build(cls, {key: value for key, value in choices.items() if value is not None})
 
     @property
     def true_H0(self) -> float:
