@@ -13,7 +13,8 @@ from scipy import integrate, stats
 
 from freeform import Delay, Image, Lens, challenge
 from freeform.challenge import running
-from freeform.challenge.methods import fermat, free_form, power_law, sheared, sie
+from freeform.challenge.methods import fermat, free_form, power_law, sie
+from freeform.mass import sheared
 from freeform.challenge.methods.choices import Choices
 from freeform.challenge.methods.results import Context
 from freeform.challenge.observation import Observation

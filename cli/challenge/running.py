@@ -18,6 +18,7 @@ _CHOICES = {
     "summary": "free-form variants and fermat: mean (a Gaussian fit; the default), or median",
     "average": "fermat: join a pair's fits by plain (the default), weighted or scatter",
     "position_error": "sie: the error of each image, in arcsec (default: 0.02)",
+    "weights": "bnn: a network from `freeform train bnn` (default: the one that is shipped)",
 }
 
 

@@ -33,27 +33,24 @@ def predict(
     sightline = Sightline.of(ensemble.choose(model), source, z_source, image)
     chosen, everything = sightline.ensemble, images_along(sightline)
     images = everything[~everything.false]
-    counts = np.bincount(np.bincount(images.model, minlength=len(chosen)))
+    observed = sightline.observed
+    given = [own.name for own in observed.images] if observed else ["given"] * sightline.known.size
     unseen = unseen_along(sightline, images).mean() if sightline.observed else None
     return {
         **{key: value for key, value in chosen.summary().items() if key in _ABOUT_THE_RUN},
         **assumptions(ensemble, model),
         "z_source": sightline.distances.z_source,
         "source": {"x": interval(sightline.source.real), "y": interval(sightline.source.imag)},
-        **_families(sightline, images),
-        "multiplicity": [
-            {"images": count, "share": models / len(chosen)}
-            for count, models in enumerate(counts.tolist())
-            if models
-        ],
+        **families(images, len(chosen), chosen.grid.tile, given),
         "unseen_share": None if unseen is None else float(unseen),
         "false_share": np.unique(everything.model[everything.false]).size / len(chosen),
     }
 
 
-def _families(sightline: Sightline, images: Images) -> dict[str, Any]:
-    table = match(images, len(sightline.ensemble), sightline.ensemble.grid.tile)
-    known = sightline.known.size
+def families(images: Images, models: int, tile: float, given: list[str]) -> dict[str, Any]:
+    """Each image over all the models, the delays, and the counts. `given` names those observed."""
+    table, known = match(images, models, tile), len(given)
+    counts = np.bincount(np.bincount(images.model, minlength=models))
 
     def by_family(values: Floats) -> Floats:
         return np.where(table >= 0, values[table], np.nan)
@@ -63,7 +60,6 @@ def _families(sightline: Sightline, images: Images) -> dict[str, Any]:
     if known:
         delay -= delay[0]
     order = np.argsort(np.nanmedian(delay, axis=1), kind="stable").tolist()
-    given = [image.name for image in sightline.observed.images] if sightline.observed else ["given"]
     labels = (f"new{n}" if known else str(n) for n in itertools.count(1))
     numbers = (label for label in labels if label not in given)
     names = {row: given[row] if row < known else next(numbers) for row in order}
@@ -93,5 +89,10 @@ def _families(sightline: Sightline, images: Images) -> dict[str, Any]:
             {"from": names[start], "to": names[end], "days": interval(delay[end] - delay[start])}
             for start, end in itertools.combinations(usual, 2)
             if len(usual) <= ALL_PAIRS_UP_TO or usual.index(end) == usual.index(start) + 1
+        ],
+        "multiplicity": [
+            {"images": count, "share": share / models}
+            for count, share in enumerate(counts.tolist())
+            if share
         ],
     }

@@ -16,6 +16,7 @@ from freeform.formats import challenge_folder, entry, fermat_table, observer_she
 from freeform.formats.entry import Entry
 from freeform.formats.output import check_suffix, check_writable
 from freeform.formats.text import raise_any
+from freeform.neural import network
 from freeform.sampling.sampler import one_blas_thread
 from freeform.schema import build, plain, suggestion
 from freeform.version import __version__
@@ -76,6 +77,8 @@ def settled(method: str, choices: Mapping[str, Any]) -> tuple[str, Choices]:
     for key in given.keys() - {"cutoff", "seed", *METHODS[word].choices}:
         takers = [name for name, own in METHODS.items() if key in own.choices]
         raise InputError(f"{key}: does not apply to {word}; it is for {', '.join(takers)}")
+    if word == "bnn":
+        network.load(word, chosen.weights)
     return word, chosen
 
 

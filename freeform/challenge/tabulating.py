@@ -1,6 +1,7 @@
 """Every method on every rung."""
 
 import itertools
+import logging
 import os
 import re
 import time
@@ -19,6 +20,7 @@ from freeform.formats import entry, rung_folder
 from freeform.formats import truth as truth_format
 from freeform.formats.method_table import as_markdown
 from freeform.formats.output import write_atomically
+from freeform.neural import extras
 from freeform.sampling.sampler import one_blas_thread
 from freeform.simulate.rungs.plan import Plan
 from freeform.workers import Workers
@@ -32,7 +34,7 @@ def table(
     folder: str | os.PathLike[str] = "challenge",
     *,
     rungs: Sequence[int] = RUNGS,
-    methods: Sequence[str] = tuple(METHODS),
+    methods: Sequence[str] | None = None,
     count: int | None = None,
     seed: int | None = None,
     threads: int | None = None,
@@ -44,6 +46,11 @@ def table(
     Returns plain data, whose `entries` are as `score` gives them, with `method` and the `seconds`
     for one lens. Raises InputError.
     """
+    if methods is None:
+        methods = [*METHODS]
+        if advice := extras.lacking("neural"):
+            logging.getLogger("freeform").warning(f"bnn is left out: {advice}")
+            methods.remove("bnn")
     chosen = dict(running.settled(method, {}) for method in methods)
     plans = {(plan := Plan.of(rung=rung, count=count, seed=seed)).rung: plan for rung in rungs}
     if not chosen or not plans:

@@ -2,19 +2,19 @@
 
 import io
 import itertools
-import math
 import os
 import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from freeform.cutout import SCALE_TOLERANCE, Cutout, CutoutError, check_shape, scale_of
+from freeform.cutout import SCALE_TOLERANCE, Cutout, CutoutError, check_shape
+from freeform.formats import wcs
 from freeform.formats.output import write_atomically
 from freeform.imaging_block import ImagingBlock
 from freeform.schema import build, plain
@@ -23,11 +23,6 @@ _Floats = NDArray[np.floating[Any]]
 _Path = str | os.PathLike[str]
 
 _HDU_CHOICE = re.compile(r"(.+)\[\s*([^][,/]+?)\s*(?:,\s*([0-9]{1,9})\s*)?\]")
-_ARCSEC = {"mas": 1e-3, "arcsec": 1, "arcmin": 60, "deg": 3600, "rad": 648_000 / math.pi}
-_OFFSET_AXES = {"DWEST": (1, 0), "DEAST": (-1, 0), "DNORTH": (0, 1), "DSOUTH": (0, -1)}
-_CELESTIAL_AXIS = re.compile("(RA--|DEC-|.LON|.LAT)-")
-_SCALE_KEY = re.compile("(CD|PC)[12]_[12]|CDELT[12]")
-_SIP_KEY = re.compile(r"[AB]P?_(ORDER|\d+_\d+)")
 _OWN_NOISE = "noise estimated by freeform measure"
 _HEADER_BYTES = 2880
 
@@ -42,21 +37,8 @@ class _Plane(NamedTuple):
     def header(self) -> Any:
         return self.hdus[self.number].header
 
-
-class _Geometry(NamedTuple):
-    """What a header says; None where it is silent."""
-
-    to_sky: _Floats | None = None
-    scale: float | None = None
-    origin: tuple[float, float] | None = None
-    unoriented: _Floats | None = None
-    """As `to_sky`, for axes that name no direction."""
-
-    @property
-    def elongation(self) -> float:
-        """Of a pixel."""
-        matrix = self.unoriented if self.to_sky is None else self.to_sky
-        return 1.0 if matrix is None else float(np.linalg.cond(matrix))
+    def geometry(self, centre: tuple[float, float] | None = None) -> wcs.Geometry:
+        return wcs.geometry(self.header, self.values.shape, centre, self.hdus)
 
 
 def read_cutout(
@@ -88,14 +70,14 @@ def read_block(
         planes = {}
         for key, path in block.paths.items():
             if not (key == "noise" and noise_of):
-                with _blaming(key, folder / path):
+                with blaming(key, folder / path):
                     planes[key] = _plane(key, str(folder / path), opened)
         _check_distinct(planes)
         image, psf = planes["image"], planes["psf"]
-        with _blaming("image", image.path):
-            frame = _geometry(image, block.centre)
+        with blaming("image", image.path):
+            frame = image.geometry(block.centre)
         pixel_scale = block.pixel_scale or frame.scale
-        with _blaming("psf", psf.path):
+        with blaming("psf", psf.path):
             image_scale = pixel_scale if frame.to_sky is None else frame.scale
             psf_scale = block.psf_pixel_scale or _psf_scale(psf, image_scale)
     values, mask = image.values, planes["mask"].values if block.mask else None
@@ -132,8 +114,30 @@ def block_for(cutout: Cutout, lens_path: Path) -> ImagingBlock:
 
 def file_of(path: str) -> str:
     """Without the choice of an HDU."""
+    return parts_of(path)[0]
+
+
+def parts_of(path: str) -> tuple[str, str | None, str | None]:
+    """The file, and the name and version of the HDU that is chosen."""
     choice = _HDU_CHOICE.fullmatch(path)
-    return choice[1] if choice else path
+    return (choice[1], choice[2], choice[3]) if choice else (path, None, None)
+
+
+def open_file(key: str, file: str) -> BinaryIO:
+    """Given a name, astropy would also fetch URLs."""
+    try:
+        if not os.path.isfile(file) and os.path.exists(file):
+            raise OSError(0, "it is a folder or a device")
+        return open(file, "rb")
+    except OSError as error:
+        raise CutoutError(key, f"cannot be read: {error.strerror}") from None
+
+
+def numbered(hdus: Any, name: str, version: str | None) -> int | None:
+    for number, hdu in enumerate(hdus):
+        if name.upper() in (str(number), hdu.name.upper()) and int(version or hdu.ver) == hdu.ver:
+            return number
+    return None
 
 
 def each_image(path: _Path) -> Iterator[tuple[str, _Floats, float | None]]:
@@ -143,15 +147,15 @@ def each_image(path: _Path) -> Iterator[tuple[str, _Floats, float | None]]:
     """
     path = os.fspath(path)
     with ExitStack() as opened:
-        with warnings.catch_warnings(action="ignore"), _blaming("image", path):
+        with warnings.catch_warnings(action="ignore"), blaming("image", path):
             first = _plane("image", path, opened)
             numbers = [at for at, hdu in enumerate(first.hdus) if hdu.is_image and hdu.shape]
         is_alone = first.path != path or len(numbers) == 1
         for number in [first.number] if is_alone else numbers:
             where = path if is_alone else f"{path}[{number}]"
-            with warnings.catch_warnings(action="ignore"), _blaming("image", where):
+            with warnings.catch_warnings(action="ignore"), blaming("image", where):
                 plane = _loaded("image", first.path, first.hdus, number)
-                geometry = _geometry(plane, None)
+                geometry = plane.geometry()
             if geometry.elongation > 1 + SCALE_TOLERANCE:
                 raise CutoutError("image", f"{where} has pixels that are not square; resample it")
             yield where, plane.values, geometry.scale
@@ -208,7 +212,7 @@ def _write(cutout: Cutout, path: Path) -> None:
 
 
 @contextmanager
-def _blaming(key: str, path: _Path) -> Iterator[None]:
+def blaming(key: str, path: _Path) -> Iterator[None]:
     """On a damaged file astropy raises errors of every class, bare Exception included."""
     try:
         yield
@@ -220,20 +224,13 @@ def _blaming(key: str, path: _Path) -> Iterator[None]:
 
 
 def _plane(key: str, path: str, opened: ExitStack) -> _Plane:
-    choice = _HDU_CHOICE.fullmatch(path)
-    file, name, version = choice.groups() if choice else (path, None, None)
-    try:
-        if os.path.exists(file) and not os.path.isfile(file):
-            raise OSError(0, "it is a folder or a device")
-        # Given a name, astropy would also fetch URLs.
-        stream = opened.enter_context(open(file, "rb"))  # noqa: SIM115
-    except OSError as error:
-        raise CutoutError(key, f"cannot be read: {error.strerror}") from None
+    file, name, version = parts_of(path)
+    stream = opened.enter_context(open_file(key, file))
 
     from astropy.io import fits
 
     hdus = opened.enter_context(fits.open(stream, memmap=False))
-    number = _first_image(hdus) if name is None else _named(hdus, name, version)
+    number = _first_image(hdus) if name is None else numbered(hdus, name, version)
     if number is None or not (hdus[number].is_image and hdus[number].shape):
         listed = ", ".join(f"[{at}] {hdu.name}".strip() for at, hdu in enumerate(hdus[:20]))
         raise CutoutError(key, f"holds no such image; the file's HDUs are {listed}")
@@ -261,13 +258,6 @@ def _first_image(hdus: Any) -> int | None:
     return other
 
 
-def _named(hdus: Any, name: str, version: str | None) -> int | None:
-    for number, hdu in enumerate(hdus):
-        if name.upper() in (str(number), hdu.name.upper()) and int(version or hdu.ver) == hdu.ver:
-            return number
-    return None
-
-
 def _check_distinct(planes: dict[str, _Plane]) -> None:
     for (other, first), (key, second) in itertools.combinations(planes.items(), 2):
         if first.number == second.number and os.path.samefile(first.path, second.path):
@@ -276,73 +266,7 @@ def _check_distinct(planes: dict[str, _Plane]) -> None:
 
 
 def _psf_scale(psf: _Plane, image_scale: float | None) -> float | None:
-    own = _geometry(psf, None).scale
-    if own is None and image_scale and (factor := _positive(psf.header, "OVERSAMP")):
+    own = psf.geometry().scale
+    if own is None and image_scale and (factor := wcs.positive(psf.header, "OVERSAMP")):
         return image_scale / factor
     return own
-
-
-def _geometry(plane: _Plane, centre: tuple[float, float] | None) -> _Geometry:
-    header = plane.header
-    kinds, units = (
-        [str(header.get(f"{key}{axis}", "")).strip() for axis in (1, 2)]
-        for key in ("CTYPE", "CUNIT")
-    )
-    if any(map(_SCALE_KEY.fullmatch, header)):
-        if all(map(_CELESTIAL_AXIS.match, kinds)):
-            to_sky = _celestial(plane, centre)
-            return _Geometry(to_sky, scale_of(to_sky))
-        if all(kind.upper() in _OFFSET_AXES for kind in kinds):
-            matrix, origin = _linear(header, [unit or "arcsec" for unit in units])
-            to_sky = np.array([_OFFSET_AXES[kind.upper()] for kind in kinds]).T @ matrix
-            return _Geometry(to_sky, scale_of(to_sky), origin if "CRPIX1" in header else None)
-        if all(unit.lower() in _ARCSEC for unit in units):
-            # Axes that name no direction give a scale, but no orientation.
-            matrix, _ = _linear(header, units)
-            return _Geometry(scale=scale_of(matrix), unoriented=matrix)
-    return _Geometry(scale=_positive(header, "PIXSCALE"))
-
-
-def _positive(header: Any, key: str) -> float | None:
-    value = header.get(key)
-    if value is not None and not (isinstance(value, int | float) and value > 0):
-        raise CutoutError("", f"has {key} = {value!r} in its header; it must be a number above 0")
-    return value
-
-
-def _linear(header: Any, units: list[str]) -> tuple[_Floats, tuple[float, float]]:
-    """From pixels to the header's own axes, in arcsec; and the pixel where both are 0."""
-
-    def pair(key: str, default: ArrayLike) -> _Floats:
-        defaults = np.broadcast_to(default, 2)
-        return np.array([header.get(f"{key}{at + 1}", defaults[at]) for at in (0, 1)], float)
-
-    if unknown := [unit for unit in units if unit.lower() not in _ARCSEC]:
-        raise CutoutError("", f"has a WCS in {unknown[0]!r}; use one of {', '.join(_ARCSEC)}")
-    if header.get("CROTA2") and not ("CD1_1" in header or "PC1_1" in header):
-        raise CutoutError("", "turns its linear WCS with CROTA2; give a CD or PC matrix instead")
-    matrix = np.array([pair("CD1_", 0), pair("CD2_", 0)])
-    if not matrix.any():
-        matrix = pair("CDELT", 1)[:, None] * [pair("PC1_", (1, 0)), pair("PC2_", (0, 1))]
-    column, row = pair("CRPIX", 0) - 1 - np.linalg.solve(matrix, pair("CRVAL", 0))
-    return matrix * [[_ARCSEC[unit.lower()]] for unit in units], (float(column), float(row))
-
-
-def _celestial(plane: _Plane, centre: tuple[float, float] | None) -> _Floats:
-    """The WCS to first order at the lens, where north need not be as at the reference pixel."""
-    from astropy.wcs import WCS
-
-    header = plane.header.copy()
-    if "-SIP" not in header["CTYPE1"]:
-        # Drizzled frames keep coefficients that no longer apply, and astropy would use them.
-        for key in set(filter(_SIP_KEY.fullmatch, header)):
-            del header[key]
-    column, row = centre or (np.array(plane.values.shape[::-1]) - 1) / 2
-    places = WCS(header, plane.hdus, naxis=2).pixel_to_world(
-        column + np.array([0, 1, 0, -1, 0]), row + np.array([0, 0, 1, 0, -1])
-    )
-    east, north = places.icrs[0].spherical_offsets_to(places.icrs[1:])
-    steps = np.array([-east.arcsec, north.arcsec])
-    if not np.isfinite(steps).all():
-        raise CutoutError("", "has a WCS that gives no position at the lens centre")
-    return (steps[:, :2] - steps[:, 2:]) / 2

@@ -23,13 +23,13 @@ MAX_MAPS = 64
 """Each is held in memory, and takes up to 14 MB."""
 
 
-def read_stamps(paths: Sequence[_Path], most: int) -> list[stamps.Stamp]:
+def read_stamps(paths: Sequence[_Path], most: int, key: str = "stamps") -> list[stamps.Stamp]:
     """The first `most` galaxies of the files. An image with none is passed over, with a warning."""
     usable: list[stamps.Stamp] = []
     faults = []
-    for where, pixels, _ in _images("stamps", paths):
+    for where, pixels, _ in _images(key, paths):
         try:
-            usable.append(stamps.cleaned(Path(where).name, pixels, f"stamps: {where}"))
+            usable.append(stamps.cleaned(Path(where).name, pixels, f"{key}: {where}"))
         except InputError as fault:
             faults.append(str(fault))
         if len(usable) == most:

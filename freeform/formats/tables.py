@@ -135,14 +135,21 @@ def summary_tables(summary: _Data) -> list[Table]:
 
 
 def prediction_tables(prediction: _Data) -> list[Table]:
-    counts = ", ".join(
-        str(count["images"]) + f" ({_percent(count['share'])})" * (prediction["models"] > 1)
-        for count in prediction["multiplicity"]
-    )
-    facts = [*_position(prediction["source"], prediction["z_source"]), ("Number of images", counts)]
+    facts = [*_position(prediction["source"], prediction["z_source"]), multiplicity(prediction)]
     if prediction["unseen_share"] is not None:
         facts.append(("Unseen bright images", _how_often(prediction["unseen_share"], prediction)))
     facts.append(("False images, left out", _how_often(prediction["false_share"], prediction)))
+    return [Table(_subject(prediction), facts), *image_tables(prediction)]
+
+
+def multiplicity(prediction: _Data) -> tuple[str, str]:
+    return "Number of images", ", ".join(
+        str(count["images"]) + f" ({_percent(count['share'])})" * (prediction["models"] > 1)
+        for count in prediction["multiplicity"]
+    )
+
+
+def image_tables(prediction: _Data) -> list[Table]:
     keys = ("x", "y", "magnification", "delay")
     images = [
         [image["name"], image["parity"], _percent(image["share"]), *(spell(image[k]) for k in keys)]
@@ -151,7 +158,6 @@ def prediction_tables(prediction: _Data) -> list[Table]:
     since = f"Days after {prediction['delays_from'] or 'the first'}"
     delays = [(lag["from"], lag["to"], spell(lag["days"])) for lag in prediction["delays"]]
     tables = [
-        Table(_subject(prediction), facts),
         Table(
             "Images",
             images,

@@ -21,10 +21,15 @@ def sersic(
 
     `r_eff` is the geometric mean of the axes of the ellipse that holds half of `flux`.
     """
+    return at_radius(elliptical_radius(points - complex(centre), ellipticity), flux, r_eff, index)
+
+
+def at_radius(radius: Floats, flux: float, r_eff: float, index: float) -> Floats:
     depth = float(special.gammaincinv(2 * index, 0.5))
     peak = flux * depth ** (2 * index) / (math.pi * r_eff**2 * math.gamma(2 * index + 1))
-    radius = elliptical_radius(points - complex(centre), ellipticity) / float(r_eff)
-    return np.exp(-depth * radius ** float(1 / index)) * float(peak)
+    # A power takes twice as long as a logarithm and an exponential.
+    power = np.exp(np.log(radius / float(r_eff) + 1e-30) / float(index))
+    return np.exp(-depth * power) * float(peak)
 
 
 def elliptical_radius(points: Complexes | Floats, ellipticity: complex) -> Floats:

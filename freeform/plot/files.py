@@ -16,7 +16,7 @@ from freeform.ensemble import Ensemble
 from freeform.errors import InputError
 from freeform.formats.output import check_suffix, write_atomically
 from freeform.joint_ensemble import JointEnsemble
-from freeform.plot import style
+from freeform.plot import networks, style
 from freeform.plot.challenge import SIZE, panels
 from freeform.schema import suggestion
 
@@ -46,22 +46,30 @@ def save_calibration(result: dict[str, Any], path: str | os.PathLike[str]) -> No
     # It needs scipy.stats, which would slow every other figure by a third.
     from freeform.plot.coverage import calibration
 
-    suffix = check_suffix(path, plot.SUFFIXES)
-    draw = functools.partial(calibration, result)
-    write_atomically(path, _rendered(draw, "calibration", suffix[1:], _DPI))
+    _save(functools.partial(calibration, result), "calibration", path)
 
 
 def save_challenge(
     points: Sequence[tuple[str, Mapping[str, Any]]], path: str | os.PathLike[str]
 ) -> None:
     """Write the challenge's panels. Each point is a label, and what `challenge.score` returns."""
-    suffix = check_suffix(path, plot.SUFFIXES)
 
     def draw(figure: Figure) -> None:
         figure.set_size_inches(SIZE)
         panels(points, figure)
 
-    write_atomically(path, _rendered(draw, "challenge", suffix[1:], _DPI))
+    _save(draw, "challenge", path)
+
+
+def save_learning_curve(card: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
+    """Write the losses in what `freeform.train` returns."""
+    _save(functools.partial(networks.learning_curve, card), "learning", path)
+
+
+def save_contact_sheet(
+    tiles: Sequence[networks.Tile], width: float, path: str | os.PathLike[str]
+) -> None:
+    _save(functools.partial(networks.contact_sheet, tiles, width), "sheet", path)
 
 
 def render(
@@ -80,6 +88,10 @@ def render(
         format,
         dpi,
     )
+
+
+def _save(draw: Callable[[Figure], Any], kind: str, path: str | os.PathLike[str]) -> None:
+    write_atomically(path, _rendered(draw, kind, check_suffix(path, plot.SUFFIXES)[1:], _DPI))
 
 
 def _rendered(draw: Callable[[Figure], Any], kind: str, format: str, dpi: int) -> bytes:

@@ -24,5 +24,6 @@ METHODS = {
     "freeform-filtered": Method("free_form.filtered", _CLASSIC),
     "sie": Method("sie.run", ("position_error",), {"cutoff": 20}),
     "powerlaw": Method("power_law.run"),
+    "bnn": Method("bnn.run", ("weights",)),
     "fermat": Method("fermat.run", ("summary", "average")),
 }

@@ -1,11 +1,12 @@
 """What a user may choose about a method."""
 
+import os
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 from pydantic.dataclasses import dataclass
 
-from freeform.schema import CONFIG, Number, Record, one_of
+from freeform.schema import CONFIG, FilePath, Number, Record, one_of
 from freeform.settings import MAX_RP, MAX_SP
 
 _Summary = Annotated[str, one_of("mean", "median", gaussian="mean", quantiles="median")]
@@ -26,3 +27,4 @@ class Choices(Record):
     summary: _Summary = "mean"
     average: _Average = "plain"
     position_error: Number = Field(default=0.02, ge=1e-4, le=1)
+    weights: Annotated[FilePath, BeforeValidator(os.fspath)] | None = None

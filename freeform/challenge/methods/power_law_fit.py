@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from freeform.arrays import Complexes, Floats
-from freeform.challenge.methods import sheared
-from freeform.challenge.methods.sheared import CENTRE, SIZE, SOURCE
+from freeform.mass import sheared
+from freeform.mass.sheared import CENTRE, SIZE, SOURCE
 from freeform.challenge.observation import Observation
 from freeform.errors import ExplainedError
 from freeform.imaging import scoring
@@ -24,7 +24,7 @@ _OFFSET_SIGMA = 0.002
 """In arcsec: how far the quasar's images may lie from where a smooth lens puts them."""
 _NUDGE = 1e-4
 _PAIRS, _SEARCHED = 128, 150
-_MOST_OFFSET = 5
+MOST_OFFSET = 5
 """The images' rms offset, in its errors."""
 
 
@@ -47,7 +47,7 @@ class PowerLawDescent(Descent):
 
     def draws(self) -> tuple[Floats, Floats, Floats]:
         """Vectors; their images' Fermat potentials; and for each, one more normal deviate."""
-        deviates = _balanced(SIZE + 1)
+        deviates = balanced(SIZE + 1)
         vectors = self.vector + deviates[:, :SIZE] @ self.root.T
         return vectors, sheared.predict(vectors, self.images).fermat, deviates[:, SIZE]
 
@@ -79,10 +79,16 @@ def fit(observation: Observation) -> PowerLawDescent:
     for start in _starts(observation.lens):
         descent = PowerLawDescent(observation, frame, start)
         fault = descent.finish().fault
-        if not fault and descent.offset < _MOST_OFFSET:
+        if not fault and descent.offset < MOST_OFFSET:
             return descent
     fault = fault or f"it misses the images by {descent.offset:.0f} errors"
     raise ExplainedError(advice=f"no power law describes the frame: {fault}")
+
+
+def place_errors(lens: Lens) -> tuple[float, float]:
+    """Of each image and of the centre, from where a smooth lens has them."""
+    images, centre = np.hypot([lens.position_sigma or 0, lens.centre_sigma or 0], _OFFSET_SIGMA)
+    return float(images), float(centre)
 
 
 class _Points:
@@ -91,8 +97,7 @@ class _Points:
     def __init__(self, lens: Lens) -> None:
         self.images: Complexes = lens.sources[0].points
         self._means = sheared.sphere(lens.ring_radius)
-        self.sigma = float(np.hypot(lens.position_sigma or 0, _OFFSET_SIGMA))
-        centre = np.hypot(lens.centre_sigma or 0, _OFFSET_SIGMA)
+        self.sigma, centre = place_errors(lens)
         pairs = *sheared.SHAPE_SIGMAS, centre, self.sigma / self.images.size**0.5
         self.widths = np.append([lens.ring_radius, _SLOPE_SIGMA], np.repeat(pairs, 2))
         """Of the mass, and then of a shift of the arcs from the quasars."""
@@ -152,7 +157,7 @@ def _slopes(sightlines: Sightlines, vector: Floats) -> Complexes:
 
 
 @functools.cache
-def _balanced(size: int) -> Floats:
+def balanced(size: int) -> Floats:
     """Normal deviates whose mean and covariance are exact, so that a few hundred serve."""
     half = normals(size, _PAIRS)
     half = np.linalg.solve(np.linalg.cholesky(half @ half.T / _PAIRS), half).T

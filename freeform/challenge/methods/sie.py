@@ -7,9 +7,9 @@ import numpy as np
 from scipy import optimize
 
 from freeform.arrays import Complexes, Floats
-from freeform.challenge.methods import sheared
+from freeform.mass import sheared
 from freeform.challenge.methods.results import Context, Results
-from freeform.challenge.methods.sheared import ELLIPTICITY, SHEAR, SOURCE, THETA_E
+from freeform.mass.sheared import ELLIPTICITY, SHEAR, SOURCE, THETA_E
 from freeform.challenge.observation import Observation
 from freeform.constraints.dispersion import Dispersion
 from freeform.errors import ExplainedError

@@ -21,7 +21,7 @@ DITHERS = (0, 0), (2, 0), (0, 2), (2, 2), (1, 3), (3, 3), (1, 1), (3, 1)
 
 _SAMPLES_PER_PIXEL = 4
 _EXPOSURE_SIDE = 62
-_PIXFRAC = 0.8
+PIXFRAC = 0.8
 _AREA_RATIO = (FRAME_SCALE / NATIVE_SCALE) ** 2
 
 SAMPLE = NATIVE_SCALE / _SAMPLES_PER_PIXEL
@@ -78,7 +78,7 @@ def drizzled(exposures: Floats) -> Floats:
     pixels = np.indices(exposures.shape[1:]).T
     for exposure, dither in zip(exposures, DITHERS, strict=True):
         places = (pixels - lens_pixel(dither)) * NATIVE_SCALE / FRAME_SCALE + FRAME_SIDE // 2
-        frame.add_image(exposure, SECONDS, places, pixfrac=_PIXFRAC, iscale=_AREA_RATIO)
+        frame.add_image(exposure, SECONDS, places, pixfrac=PIXFRAC, iscale=_AREA_RATIO)
     return np.asarray(frame.out_img)
 
 

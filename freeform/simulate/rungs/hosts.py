@@ -35,8 +35,12 @@ def draw_host(
         shape = {"axis_ratio": rng.uniform(*_AXIS_RATIO), "position_angle": angle % 180}
         light = Sersic(flux, r_eff, index, ellipticity_of(**shape), centre)
         return light, {"kind": "sersic", **told, "index": index, **shape}
-    stamp = stamp or Stamp.about("clumpy disc", clumpy_disc(rng), _DISC_REACH * (1 + 1j))
+    stamp = stamp or generated_disc(rng)
     return stamp.light(flux, r_eff, angle, centre), {"kind": stamp.name, **told, "turn": angle}
+
+
+def generated_disc(rng: np.random.Generator) -> Stamp:
+    return Stamp.about("clumpy disc", clumpy_disc(rng), _DISC_REACH * (1 + 1j))
 
 
 def clumpy_disc(rng: np.random.Generator) -> Floats:

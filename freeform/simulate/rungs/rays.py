@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from freeform.arrays import Complexes
+from freeform.arrays import Complexes, Floats
 from freeform.mass.deflector import Deflector
 from freeform.mass.profiles import PowerLaw
 from freeform.simulate.rungs.rendering import Rays
@@ -13,6 +13,8 @@ _NEAREST = 1e-5
 _ANGLES = 256
 _RING_ANGLES = 32
 _LOG_RADII, _LOG_STEP = np.linspace(np.log(_NEAREST), np.log(30), 100, retstep=True)
+_WAYS = np.exp(2j * np.pi * np.arange(181) / 180)
+_NUDGE = 1e-4
 
 
 def through_power_law(mass: PowerLaw, shear: complex) -> Rays:
@@ -49,3 +51,25 @@ def through_ellipsoids(deflector: Deflector) -> Rays:
         return points * (1 - bend.astype(points.dtype))
 
     return rays
+
+
+def outer_images(rays: Rays, theta_E: float, source: complex) -> tuple[Complexes, Floats]:
+    """The minima and saddles of one nearly isothermal galaxy, and their magnifications.
+
+    Each direction has one radius whose ray passes level with the source, so the search is along
+    one curve. That is far quicker than the image finder, which takes any lens.
+    """
+    radii = np.full(_WAYS.size, theta_E + abs(source))
+    for _ in range(4):
+        misses = (rays(np.add.outer([0, _NUDGE], radii) * _WAYS) - source) * _WAYS.conj()
+        rises = np.maximum((misses[1] - misses[0]).real / _NUDGE, 0.1)
+        steps = misses[0].real / rises
+        radii = np.maximum(radii - steps, 0.01 * theta_E)
+    aside = np.where(np.abs(steps) < 1e-3 * theta_E, misses[0].imag, np.nan)
+    at = np.flatnonzero((aside[:-1] * aside[1:] <= 0) & (aside[1:] != 0))
+    curve = radii * _WAYS
+    images = curve[at] + np.diff(curve)[at] * aside[at] / (aside[at] - aside[at + 1])
+    # Wide steps span the corners of the rays' table.
+    along = rays(images + 0.01 * np.outer([1, 1j], np.abs(images)))
+    along -= rays(images - 0.01 * np.outer([1, 1j], np.abs(images)))
+    return images, (0.02 * np.abs(images)) ** 2 / (along[0].conj() * along[1]).imag

@@ -35,6 +35,8 @@ class Predicted(NamedTuple):
     """From the given place to where the lens puts the image."""
     fermat: Floats
     magnification: Floats
+    source: Complexes
+    """One for them all."""
 
 
 def sphere(theta_E: float) -> Floats:
@@ -53,7 +55,7 @@ def fields(vectors: Floats, points: Complexes) -> Fields:
     for at, own in enumerate(stack[:, SLOPE : ELLIPTICITY.stop].tolist()):
         shapes[tuple(own)].append(at)
     for shape, some in shapes.items():
-        galaxy = _galaxy(*shape)
+        galaxy = unit_galaxy(*shape)
         strengths = np.abs(stack[some, THETA_E, None]) ** galaxy.slope
         sums[:, some] += strengths * galaxy.fields(places[some])[..., 0]
     return Fields.of(sums if vectors.ndim > 1 else sums[:, 0])
@@ -69,7 +71,7 @@ def predict(vectors: Floats, points: Complexes) -> Predicted:
     fermat = np.abs(points - source) ** 2 / 2 - here.potential
     # The arrival surface is stationary at the true image, not at the given one.
     fermat -= ((source - rays).conj() * offsets).real / 2
-    return Predicted(offsets, fermat, 1 / here.determinant)
+    return Predicted(offsets, fermat, 1 / here.determinant, source)
 
 
 def first_guess(
@@ -113,7 +115,8 @@ def least_squares(
     )
 
 
-def _galaxy(slope: float, e1: float, e2: float) -> PowerLaw:
+def unit_galaxy(slope: float, e1: float, e2: float) -> PowerLaw:
+    """With an Einstein radius of 1."""
     size = min(math.hypot(e1, e2), _MOST_ELLIPTICITY)
     return PowerLaw(
         1.0,

@@ -1,0 +1,1 @@
+"""Networks that find lenses in survey cutouts, and estimate their mass. They need an extra."""
