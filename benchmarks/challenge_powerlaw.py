@@ -38,9 +38,9 @@ from threadpoolctl import threadpool_limits
 from freeform import challenge
 from freeform.arrays import Floats
 from freeform.challenge.methods import power_law_fit
-from freeform.mass import sheared
 from freeform.challenge.observation import observe
 from freeform.formats import challenge_folder, observer_sheet
+from freeform.mass import sheared
 
 type Keywords = dict[str, Any]
 

@@ -37,14 +37,26 @@ def _dispatch(arguments: Sequence[str] | None) -> int:
 
     import freeform
 
-    from . import challenge, convert, export, figures, joint, measure, model, results, trials
+    from . import (
+        challenge,
+        convert,
+        export,
+        figures,
+        joint,
+        measure,
+        model,
+        neural,
+        results,
+        trials,
+    )
 
     parser = argparse.ArgumentParser(
         prog="freeform", description=freeform.__doc__, suggest_on_error=True
     )
     parser.add_argument("--version", action="version", version=f"freeform {freeform.__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for module in (model, joint, convert, measure, results, figures, export, trials, challenge):
+    modules = model, joint, convert, measure, results, figures, export, trials, challenge, neural
+    for module in modules:
         module.register(commands)
     options = parser.parse_args(arguments)
     try:

@@ -26,6 +26,10 @@ if TYPE_CHECKING:
     from freeform.lens import Delay, Image, Lens, Perturber, Source
     from freeform.mass import Grid
     from freeform.measuring import measure
+    from freeform.neural.candidates import Candidate, Candidates
+    from freeform.neural.estimating import Estimate, estimate, estimate_each
+    from freeform.neural.finding import find
+    from freeform.neural.training import train
     from freeform.plot.page import report
     from freeform.settings import Settings
     from freeform.trials import calibrate, make_mocks
@@ -51,15 +55,22 @@ _HOMES = {
     "lens": ["Delay", "Image", "Lens", "Perturber", "Source"],
     "mass": ["Grid"],
     "measuring": ["measure"],
+    "neural.candidates": ["Candidate", "Candidates"],
+    "neural.estimating": ["Estimate", "estimate", "estimate_each"],
+    "neural.finding": ["find"],
+    "neural.training": ["train"],
     "plot.page": ["report"],
     "settings": ["Settings"],
     "trials": ["calibrate", "make_mocks"],
 }
 
 __all__ = [
+    "Candidate",
+    "Candidates",
     "Cutout",
     "Delay",
     "Ensemble",
+    "Estimate",
     "FreeformError",
     "Grid",
     "Image",
@@ -77,7 +88,10 @@ __all__ = [
     "challenge",
     "clean",
     "convert",
+    "estimate",
+    "estimate_each",
     "export",
+    "find",
     "find_images",
     "joint",
     "keep_best",
@@ -92,6 +106,7 @@ __all__ = [
     "read_all",
     "report",
     "summarize",
+    "train",
 ]
 
 

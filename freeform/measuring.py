@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from freeform.cutout import Cutout, CutoutError
 from freeform.errors import InputError
-from freeform.formats import fits, measured_yaml, signed
+from freeform.formats import fits, signed, starting_yaml
 from freeform.formats.output import check_suffix, check_writable
 from freeform.imaging import search
 from freeform.imaging.measurement import Measurement, measured, without_bad_pixels
@@ -71,7 +71,7 @@ def measure(
         if estimate:
             fits.write_noise(cleaned.noise, estimate)
         block = dataclasses.replace(fits.block_for(cutout, path), centre=measurement.centre)
-        measured_yaml.write(measurement, block, given, path)
+        starting_yaml.write_measured(measurement, block, given, path)
     return measurement
 
 

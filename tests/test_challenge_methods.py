@@ -14,7 +14,6 @@ from scipy import integrate, stats
 from freeform import Delay, Image, Lens, challenge
 from freeform.challenge import running
 from freeform.challenge.methods import fermat, free_form, power_law, sie
-from freeform.mass import sheared
 from freeform.challenge.methods.choices import Choices
 from freeform.challenge.methods.results import Context
 from freeform.challenge.observation import Observation
@@ -24,6 +23,7 @@ from freeform.formats import challenge_folder, entry, fermat_table, observer_she
 from freeform.formats.fermat_table import Row
 from freeform.imaging.sersic import ellipticity_of
 from freeform.kinematics import Kinematics
+from freeform.mass import sheared
 from freeform.workers import Workers
 
 H0 = 70

@@ -15,7 +15,7 @@ _NOT_LIGHT = (
     "flags?|samp|time|area|bkg|d2imarr|wcsdvarr"
 )
 _AUXILIARY = re.compile(rf"(?i)(?<![a-z0-9])({_NOT_LIGHT})(?![a-z0-9])")
-_AUXILIARY_FILE = re.compile(rf"(?i)(^|[-_.])({_NOT_LIGHT})$")
+_AUXILIARY_FILE = re.compile(rf"(?i)(^|[-_.])({_NOT_LIGHT})$|^psf[-_.]")
 _LETTER = re.compile(rf"(?i)(?<![a-z0-9])([{BANDS}])2?(?![a-z0-9])")
 _WAVELENGTH = re.compile(r"(?i)(?<![a-z0-9])F(\d{3})(W|M|LP|X)(?![a-z0-9])")
 _UPPER_EDGES = dict(zip((550, 695, 845, 950, 10_000), BANDS, strict=True))
@@ -24,7 +24,7 @@ _UPPER_EDGES = dict(zip((550, 695, 845, 950, 10_000), BANDS, strict=True))
 
 def expanded(paths: Iterable[str | os.PathLike[str]]) -> Iterator[str]:
     """A folder stands for the FITS files in and below it, and a pattern for those it matches."""
-    for path in map(os.fspath, paths):
+    for path in (os.fspath(own) for own in paths):
         if os.path.isdir(path):
             found = [name for name in _below(path) if is_light_file(name)]
         elif re.search(r"[*?]", path) and not os.path.exists(file_of(path)):
@@ -50,7 +50,9 @@ def by_object(paths: Iterable[str]) -> list[tuple[str, dict[str, str]]]:
             objects.setdefault(name, {})[letters[0][1].lower()] = path
         else:
             objects[path] = {"": path}
-    return [(name if len(own) > 1 else next(iter(own.values())), own) for name, own in objects.items()]
+    return [
+        (name if len(own) > 1 else next(iter(own.values())), own) for name, own in objects.items()
+    ]
 
 
 def is_light_file(path: str) -> bool:

@@ -62,7 +62,9 @@ class Hdu:
         self.name = str(header.get("EXTNAME", "" if start else "PRIMARY"))
         self.ver = header.get("EXTVER", 1)
         self.is_image = not start or header.get("XTENSION") == "IMAGE"
-        self.shape = tuple(header.get(f"NAXIS{n}") for n in range(min(header.get("NAXIS"), 9), 0, -1))
+        self.shape = tuple(
+            header.get(f"NAXIS{n}") for n in range(min(header.get("NAXIS"), 9), 0, -1)
+        )
         self._type = np.dtype(_TYPES[header.get("BITPIX")])
         self._content, self._start = content, start + header.size
         count = math.prod(self.shape) + header.get("PCOUNT", 0) if self.shape else 0
@@ -88,7 +90,9 @@ def hdus_of(stream: BinaryIO) -> list[Hdu] | None:
     """None for a file that is compressed, damaged or otherwise out of the ordinary."""
     size = os.fstat(stream.fileno()).st_size
     content: _Content = (
-        stream.read() if size <= _MOST_READ else mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+        stream.read()
+        if size <= _MOST_READ
+        else mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
     )
     if content[:_KEY] != b"SIMPLE  ":
         return None

@@ -23,7 +23,11 @@ _KEYS = {
     "dispersion": ("VELDISP", "VDISP", "SIGMA_V", "SIGMA"),
     "seeing": ("SEEING",),
 }
-_LIMITS = {"redshift": (0.01, 3, ""), "dispersion": (30, 700, " km/s"), "seeing": (0.05, 3, " arcsec")}
+_LIMITS = {
+    "redshift": (0.01, 3, ""),
+    "dispersion": (30, 700, " km/s"),
+    "seeing": (0.05, 3, " arcsec"),
+}
 _LAYOUT = typed_table.Layout(
     {
         "file": Column("file(name)?|path|image|cutout"),
@@ -60,7 +64,9 @@ def read(
         try:
             source = frames.in_bands(name, files, scale, None)
             if source.is_scale_disputed:
-                raise InputError(f"{name}: has pixels of {source.frame.scale:.3g} arcsec, not {scale}")
+                raise InputError(
+                    f"{name}: has pixels of {source.frame.scale:.3g} arcsec, not {scale}"
+                )
             usual = min(_USUAL_SEEING, _SEEING_IN_PIXELS * source.frame.scale)
             numbers = {"seeing": sum(seeing) / 2 if seeing else usual}
             numbers |= _in_header(name, source.header, given) | given

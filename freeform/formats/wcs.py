@@ -91,11 +91,13 @@ def on_sky(header: Any, columns: _Floats, rows: _Floats, hdus: Any = None) -> An
     return WCS(header, hdus, naxis=2).pixel_to_world(columns, rows).icrs
 
 
-def _matrix(header: Any) -> list[float]:
+def _matrix(header: Any, prefers_cd: bool = True) -> list[float]:
     """From pixels to the header's own axes and units, row by row."""
-    if any(matrix := [float(header.get(key, 0)) for key in _CD]):
+    if prefers_cd and any(matrix := [float(header.get(key, 0)) for key in _CD]):
         return matrix
-    return [float(header.get(key, key[2] == key[4])) * header.get(f"CDELT{key[2]}", 1) for key in _PC]
+    return [
+        float(header.get(key, key[2] == key[4])) * header.get(f"CDELT{key[2]}", 1) for key in _PC
+    ]
 
 
 def _linear(header: Any, units: list[str]) -> tuple[_Floats, tuple[float, float]]:
@@ -105,7 +107,9 @@ def _linear(header: Any, units: list[str]) -> tuple[_Floats, tuple[float, float]
     if header.get("CROTA2") and not ("CD1_1" in header or "PC1_1" in header):
         raise CutoutError("", "turns its linear WCS with CROTA2; give a CD or PC matrix instead")
     matrix = np.reshape(_matrix(header), (2, 2))
-    pixel, value = ([float(header.get(key + axis, 0)) for axis in "12"] for key in ("CRPIX", "CRVAL"))
+    pixel, value = (
+        [float(header.get(key + axis, 0)) for axis in "12"] for key in ("CRPIX", "CRVAL")
+    )
     column, row = pixel - np.linalg.solve(matrix, value) - 1
     return matrix * [[_ARCSEC[unit.lower()]] for unit in units], (float(column), float(row))
 
@@ -115,14 +119,14 @@ def _is_plain(header: Any, units: list[str]) -> bool:
         {*units} <= {"", "deg"}
         and not any(key in header for key in _BEYOND_PLAIN)
         and all(header.get(key, usual[0]) in usual for key, usual in _AS_PLAIN.items())
-        and not ("CD1_1" in header and "PC1_1" in header)
         and abs(header.get("CRVAL2", 0)) < 89
     )
 
 
 def _gnomonic(header: Any, column: float, row: float) -> _Floats:
-    """`_celestial` in closed form, for the usual projection. It is 500 times as fast."""
-    a, b, c, d = _matrix(header)
+    """`_celestial` in closed form, for the usual projection. It is 200 times as fast."""
+    # Where a header has both, astropy takes PC.
+    a, b, c, d = _matrix(header, not any(key in header for key in _PC))
     across, up = column + 1 - header.get("CRPIX1", 0), row + 1 - header.get("CRPIX2", 0)
     east, north = math.radians(a * across + b * up), math.radians(c * across + d * up)
     declination = math.radians(header.get("CRVAL2", 0))

@@ -21,7 +21,7 @@ _MOST_ZEROS = 0.02
 _FLAT_TOP, _BRIGHT = 5, 15
 """A source is saturated if so many pixels equal its peak, so many times the noise above the sky."""
 _CLEANEST = 1e6
-_CORE = slice(SIDE // 2 - 3, SIDE // 2 + 3)
+_CORE = slice(SIDE // 2 - 2, SIDE // 2 + 2)
 
 NO_DATA, NO_NOISE, SATURATED, MASKED = "empty", "noiseless", "saturated", "masked"
 
@@ -44,7 +44,8 @@ def standardised(frame: Frame, pixel: float, centre: tuple[float, float] | None 
         if np.count_nonzero(crop == 0) > _MOST_ZEROS * crop[0].size:
             known &= crop != 0
         if known.all():
-            stamps = down @ crop @ across.T
+            is_on_grid = _is_identity(down) and _is_identity(across)
+            stamps = crop.copy() if is_on_grid else down @ crop @ across.T
         else:
             cover = down @ known.astype(np.float32) @ across.T
             stamps = down @ np.where(known, crop, 0) @ across.T / cover
@@ -58,7 +59,7 @@ def standardised(frame: Frame, pixel: float, centre: tuple[float, float] | None 
         stamps /= linear[:, None, None]
         # As arcsinh, which is several times slower.
         stamps = np.log(np.sqrt(stamps.clip(-10, 1e9, out=stamps) ** 2 + 1) + stamps)
-    stamps[np.isnan(stamps)] = 0
+    np.copyto(stamps, 0, where=np.isnan(stamps))
     if any(faults):
         stamps[[bool(fault) for fault in faults]] = 0
     return Standard(stamps, faults)
@@ -75,6 +76,9 @@ def noise_of(pixels: Floats) -> Floats:
 def _quantiles(values: Floats, shares: tuple[float, ...], fewest: int = 1) -> Floats:
     """Shaped (share, band), without the NaN. np.nanquantile takes ten times as long."""
     ordered = np.sort(values.reshape(len(values), -1))
+    count = ordered.shape[1]
+    if count >= fewest and not math.isnan(ordered[:, -1].max()):
+        return ordered.take([int(share * count) for share in shares], axis=1).T
     found = np.full((len(shares), len(values)), np.nan, np.float32)
     for band, own in enumerate(ordered):
         if (count := own.searchsorted(np.float32("nan"))) >= fewest:
@@ -88,20 +92,29 @@ def _faults(crop: Floats, stamps: Floats, sky: Floats, noise: Floats) -> list[st
     inner = crop[:, rows // 6 : rows - rows // 6, columns // 6 : columns - columns // 6]
     peaks = np.fmax.reduce(inner, axis=(1, 2), initial=-np.inf)
     tops = (inner == peaks[:, None, None]).sum(axis=(1, 2))
-    holes = np.isnan(stamps[:, _CORE, _CORE]).mean(axis=(1, 2))
+    holes = np.isnan(np.fmax.reduce(stamps[:, _CORE, _CORE], axis=(1, 2)))
     faults = []
     for height, deviation, top, hole in zip(
         (peaks - sky).tolist(), noise.tolist(), tops.tolist(), holes.tolist(), strict=True
     ):
         if not (height > 0 and deviation >= 0) or top > inner[0].size / 2:
-            faults.append(MASKED if hole > 0.9 and deviation > 0 else NO_DATA)
+            faults.append(MASKED if hole and deviation > 0 else NO_DATA)
         elif top >= _FLAT_TOP and height > _BRIGHT * deviation:
             faults.append(SATURATED)
         elif height > _CLEANEST * deviation:
             faults.append(NO_NOISE)
         else:
-            faults.append(MASKED if hole > 0.9 else "")
+            faults.append(MASKED if hole else "")
     return faults
+
+
+def _is_identity(weights: Floats) -> bool:
+    return bool(
+        weights.shape[1] == SIDE
+        and weights[0, 0] > 0.99
+        and weights[-1, -1] > 0.99
+        and weights[9, 9] > 0.99
+    )
 
 
 @functools.lru_cache(maxsize=64)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from freeform.arrays import Floats
+from freeform.arrays import Floats, Integers
 from freeform.neural.designs import LENS, SPINS, Design
 from freeform.neural.examples import Examples
 from freeform.neural.layers import Answer, Layers, log_density
@@ -67,7 +67,10 @@ class Descent:
             if weights.ndim > 1
         ]
         rest = [own for own in layers.parameters() if all(own is not other for other in hidden)]
-        muon, adam = _Muon(hidden), torch.optim.AdamW(rest, betas=(0.9, 0.98), weight_decay=0, fused=True)
+        muon, adam = (
+            _Muon(hidden),
+            torch.optim.AdamW(rest, betas=(0.9, 0.98), weight_decay=0, fused=True),
+        )
         batches = max(count // _BATCH, 1)
         for epoch in range(epochs):
             layers.train()
@@ -75,7 +78,9 @@ class Descent:
             for at, chosen in enumerate(np.array_split(self._rng.permutation(count), batches)):
                 done = (epoch * batches + at + 0.5) / (epochs * batches)
                 rate = min(done / _WARM_UP, 1, (1 - done) / (1 - _STEADY))
-                answer, kinds, targets = self._forward(self._training, chosen, self._rng.integers(8))
+                answer, kinds, targets = self._forward(
+                    self._training, chosen, int(self._rng.integers(8))
+                )
                 loss = self._loss(answer, kinds, targets)
                 layers.zero_grad()
                 (loss + self._pull(answer, kinds, targets)).backward()
@@ -92,28 +97,36 @@ class Descent:
             if epoch - self.best_epoch >= PATIENCE:
                 break
 
-    @torch.no_grad()
+    @torch.no_grad()  # type: ignore[untyped-decorator]
     def _validation_loss(self) -> float:
         self._layers.eval()
         count = len(self._validation.kinds)
         parts = np.array_split(np.arange(count), math.ceil(count / _BATCH))
-        losses = (self._loss(*self._forward(self._validation, at, 0)).item() * at.size for at in parts)
+        losses = (
+            self._loss(*self._forward(self._validation, at, 0)).item() * at.size for at in parts
+        )
         return sum(losses) / count
 
-    def _forward(self, examples: Examples, chosen: Floats, turn: int) -> tuple[Answer, Tensor, Tensor]:
+    def _forward(
+        self, examples: Examples, chosen: Integers, turn: int
+    ) -> tuple[Answer, Tensor, Tensor]:
         """`turn` is one of the square's eight symmetries."""
-        stamps, scales, kinds, targets = (array[chosen] for array in examples)
+        stamps, scales, kinds, targets = Examples._make(array[chosen] for array in examples)
         targets = (turned(self._design, targets, turn) - self.scaling.means) / self.scaling.scatters
         stamps, scales, kinds, targets = (
             torch.from_numpy(own).to(self.device) for own in (stamps, scales, kinds, targets)
         )
         stamps = stamps.flip([axis for axis, bit in ((3, 1), (2, 2)) if turn & bit])
-        stamps = (stamps.mT if turn & 4 else stamps).to(torch.float32, memory_format=torch.channels_last)
+        stamps = (stamps.mT if turn & 4 else stamps).to(
+            torch.float32, memory_format=torch.channels_last
+        )
         return self._layers(stamps, scales), kinds, targets
 
     def _loss(self, answer: Answer, kinds: Tensor, targets: Tensor) -> Tensor:
         misfit = -log_density(answer, targets) * (kinds == LENS)
-        return functional.cross_entropy(answer.logits, kinds) + self._design.fit_weight * misfit.mean()
+        return (
+            functional.cross_entropy(answer.logits, kinds) + self._design.fit_weight * misfit.mean()
+        )
 
     def _pull(self, answer: Answer, kinds: Tensor, targets: Tensor) -> Tensor:
         """The likelihood alone gives up on hard lenses, by widening their errors."""
@@ -153,13 +166,18 @@ class _Muon:
     def __init__(self, weights: Iterable[Tensor]) -> None:
         self._momenta = {own: torch.zeros_like(own) for own in weights}
 
-    @torch.no_grad()
+    @torch.no_grad()  # type: ignore[untyped-decorator]
     def step(self, rate: float) -> None:
         for weights, momentum in self._momenta.items():
             ahead = weights.grad.lerp(momentum.lerp_(weights.grad, 0.1), 0.9).flatten(1)
             ahead /= ahead.norm() + 1e-12
             for _ in range(5):
                 gram = ahead @ ahead.T
-                ahead = torch.addmm(ahead, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), ahead, beta=3.4445)
+                ahead = torch.addmm(
+                    ahead,
+                    torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315),
+                    ahead,
+                    beta=3.4445,
+                )
             size = 0.2 * ahead.shape[1] ** 0.5
             weights.mul_(1 - rate * _DECAY).sub_(ahead.view(weights.shape), alpha=rate * size)

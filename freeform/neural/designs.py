@@ -8,7 +8,15 @@ KINDS = "star", "galaxy", "lens", "empty", "saturated", "strange"
 """Every network says which of these it sees. The last three are what it must not answer for."""
 LENS = KINDS.index("lens")
 COMPONENTS = 2
-SPINS = {"theta_E": 0, "slope": 0, "r_eff": 0, "centre": 1, "source": 1, "ellipticity": 2, "shear": 2}
+SPINS = {
+    "theta_E": 0,
+    "slope": 0,
+    "r_eff": 0,
+    "centre": 1,
+    "source": 1,
+    "ellipticity": 2,
+    "shear": 2,
+}
 """How many times each quantity turns when the frame turns once. Those that turn are pairs."""
 
 
@@ -42,6 +50,10 @@ _SIE = "ellipticity", "shear", "centre", "source"
 """In the order of `mass.sheared`; the source is counted from the centre."""
 DESIGNS = {
     "find": Design(0.125, 1, ("centre",), (16, 32, 48, 64, 128), 0.01, 220_000, 12),
-    "estimate": Design(0.168, len(BANDS), ("theta_E", *_SIE), (16, 32, 48, 64, 160), 0.25, 130_000, 14),
-    "bnn": Design(0.08, 1, ("theta_E", "slope", *_SIE, "r_eff"), (16, 32, 48, 64, 160), 0.4, 110_000, 16),
+    "estimate": Design(
+        0.168, len(BANDS), ("theta_E", *_SIE), (16, 32, 48, 64, 160), 0.25, 130_000, 14
+    ),
+    "bnn": Design(
+        0.08, 1, ("theta_E", "slope", *_SIE, "r_eff"), (16, 32, 48, 64, 160), 0.4, 110_000, 16
+    ),
 }

@@ -55,7 +55,9 @@ def simulate(
     for start in range(0, count, _CHUNK):
         some = rng.permutation(len(wanted.sources))[:_SOURCES_IN_CHUNK]
         own = wanted._replace(sources=[wanted.sources[at] for at in some])
-        tasks.append((network, own, population.draw(rng, min(_CHUNK, count - start)), *rng.spawn(1)))
+        tasks.append(
+            (network, own, population.draw(rng, min(_CHUNK, count - start)), *rng.spawn(1))
+        )
     whole = Examples.blank(network, count)
     for at, chunk in workers.each(_chunk, tasks, "Simulating"):
         if not isinstance(chunk, Examples):
@@ -66,7 +68,11 @@ def simulate(
 
 
 def _chunk(
-    network: str, wanted: Wanted, deflections: Sequence[Deflection], rng: np.random.Generator, _: int
+    network: str,
+    wanted: Wanted,
+    deflections: Sequence[Deflection],
+    rng: np.random.Generator,
+    _: int,
 ) -> Examples:
     design, made = DESIGNS[network], Examples.blank(network, len(deflections))
     for at, deflection in enumerate(deflections):

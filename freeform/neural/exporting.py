@@ -45,7 +45,14 @@ def exported(layers: Layers, scaling: Scaling, design: Design) -> Any:
         ).model_proto
     graph = model.graph
     # These hold stack traces, with the paths of the machine that trained it.
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+    for part in (
+        graph,
+        *graph.node,
+        *graph.input,
+        *graph.output,
+        *graph.value_info,
+        *graph.initializer,
+    ):
         part.ClearField("metadata_props")
     return model
 

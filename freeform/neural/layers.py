@@ -10,7 +10,6 @@ from torch.nn import functional
 from freeform.neural.designs import COMPONENTS, KINDS, Design
 
 
-
 class Answer(NamedTuple):
     logits: Tensor
     """Of the kinds."""
@@ -44,7 +43,9 @@ class Layers(nn.Module):  # type: ignore[misc]
             *_stage(second, third),
             *_stage(third, fourth),
         )
-        self.gather = nn.Sequential(nn.Linear(16 * fourth, units, bias=False), nn.BatchNorm1d(units))
+        self.gather = nn.Sequential(
+            nn.Linear(16 * fourth, units, bias=False), nn.BatchNorm1d(units)
+        )
         self.scale = nn.Linear(1, units, bias=False)
         self.mix = nn.Sequential(
             *[
@@ -61,7 +62,9 @@ class Layers(nn.Module):  # type: ignore[misc]
 
     def forward(self, stamps: Tensor, scales: Tensor) -> Answer:
         seen = self.gather(self.body(self.stem(stamps)).flatten(1))
-        numbers = self.head(self.mix(functional.relu(seen + self.scale((scales[:, None] / 0.1).log()))))
+        numbers = self.head(
+            self.mix(functional.relu(seen + self.scale((scales[:, None] / 0.1).log())))
+        )
         size, mixture = self.size, numbers[:, len(KINDS) :].unflatten(1, (COMPONENTS, -1))
         shares, means, sharpness, slants = mixture.split([1, size, size, size * size], -1)
         # Each slant is a regression coefficient, which keeps its size as the errors shrink.

@@ -61,4 +61,7 @@ class Mixture(NamedTuple):
         """Of the first stamp's."""
         which = rng.choice(self.shares.shape[1], count, p=self.shares[0] / self.shares[0].sum())
         deviates = rng.standard_normal((count, self.means.shape[2], 1))
-        return self.means[0, which] + (np.linalg.cholesky(self.covariances[0])[which] @ deviates)[..., 0]
+        return (
+            self.means[0, which]
+            + (np.linalg.cholesky(self.covariances[0])[which] @ deviates)[..., 0]
+        )

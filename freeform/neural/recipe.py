@@ -29,7 +29,18 @@ class Recipe(Record):
     depth: Annotated[tuple[_Depth, _Depth], *RANGE] | None = None
     radii: Annotated[str, one_of("uniform", "natural", "logarithmic", flat="uniform")] | None = None
     least_theta_E: Annotated[Number, Field(ge=0, le=2.5)] | None = None
-    images: Annotated[str, one_of("any", "doubles", "quads", double="doubles", quad="quads", both="any", **{"2": "doubles", "4": "quads"})] = "any"
+    images: Annotated[
+        str,
+        one_of(
+            "any",
+            "doubles",
+            "quads",
+            double="doubles",
+            quad="quads",
+            both="any",
+            **{"2": "doubles", "4": "quads"},
+        ),
+    ] = "any"
 
     def __post_init__(self) -> None:
         most = int(_MOST_BYTES / (2 * DESIGNS[self.network].bands * SIDE**2))
@@ -37,4 +48,6 @@ class Recipe(Record):
             raise FieldError("examples", cause=f"must be at most {most:,}, which take 16 GB")
         for key in _NOT_FOR_BNN if self.network == "bnn" else ():
             if getattr(self, key) is not None:
-                raise FieldError(key, cause="does not apply to bnn, which has the challenge's camera")
+                raise FieldError(
+                    key, cause="does not apply to bnn, which has the challenge's camera"
+                )

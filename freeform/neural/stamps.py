@@ -11,6 +11,7 @@ from freeform.neural.designs import Design
 _SMOOTHING = 2
 """In pixels."""
 _BLUR = ndimage.gaussian_filter1d(np.eye(SIDE, dtype=np.float32), _SMOOTHING, 0)
+_BLUR_ACROSS = _BLUR.T.copy()
 
 
 def stamp_of(
@@ -33,5 +34,5 @@ def sharpened(stamps: Floats) -> Floats:
 
     The gain rises where the stretch has damped the noise.
     """
-    smooth = _BLUR @ stamps @ _BLUR.T
+    smooth = _BLUR @ (stamps.reshape(-1, SIDE) @ _BLUR_ACROSS).reshape(stamps.shape)
     return stamps / 2 + np.tanh(1.5 * (1 + smooth.clip(0, 3)) * (stamps - smooth))

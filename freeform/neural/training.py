@@ -66,7 +66,13 @@ def train(
     from freeform.plot.files import save_learning_curve
 
     epochs = recipe.epochs or design.epochs
-    bar = tqdm(None, "Training", epochs * training.kinds.size, leave=False, disable=None if progress else True)
+    bar = tqdm(
+        None,
+        "Training",
+        epochs * training.kinds.size,
+        leave=False,
+        disable=None if progress else True,
+    )
     with threads_limited(threads), bar:
         descent = Descent(design, training, validation, recipe.seed)
         for epoch in descent.run(epochs, bar.update):

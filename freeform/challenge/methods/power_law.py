@@ -8,12 +8,12 @@ import numpy as np
 from freeform.arrays import Floats
 from freeform.challenge.methods import power_law_fit
 from freeform.challenge.methods.results import Context, Results, even_draws, summarised
-from freeform.mass.sheared import SLOPE, THETA_E
 from freeform.challenge.observation import Observation
 from freeform.constraints.dispersion import Dispersion
 from freeform.errors import ExplainedError, FreeformError
 from freeform.formats.entry import Estimate
 from freeform.imaging.halves import helped
+from freeform.mass.sheared import SLOPE, THETA_E
 from freeform.settings import WIDE_H0
 
 _H0 = np.geomspace(*WIDE_H0, 4000)

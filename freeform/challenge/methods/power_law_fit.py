@@ -6,8 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from freeform.arrays import Complexes, Floats
-from freeform.mass import sheared
-from freeform.mass.sheared import CENTRE, SIZE, SOURCE
 from freeform.challenge.observation import Observation
 from freeform.errors import ExplainedError
 from freeform.imaging import scoring
@@ -17,6 +15,8 @@ from freeform.imaging.scene import MOST_PIXELS
 from freeform.imaging.sersic_galaxy import SersicGalaxy
 from freeform.imaging.source import Sightlines
 from freeform.lens import Lens
+from freeform.mass import sheared
+from freeform.mass.sheared import CENTRE, SIZE, SOURCE
 from freeform.ordering.draws import normals
 
 _SLOPE_SIGMA = 0.13

@@ -7,13 +7,13 @@ import numpy as np
 from scipy import optimize
 
 from freeform.arrays import Complexes, Floats
-from freeform.mass import sheared
 from freeform.challenge.methods.results import Context, Results
-from freeform.mass.sheared import ELLIPTICITY, SHEAR, SOURCE, THETA_E
 from freeform.challenge.observation import Observation
 from freeform.constraints.dispersion import Dispersion
 from freeform.errors import ExplainedError
 from freeform.formats.entry import Estimate
+from freeform.mass import sheared
+from freeform.mass.sheared import ELLIPTICITY, SHEAR, SOURCE, THETA_E
 from freeform.simulate.rungs.rules import KAPPA_EXT_SIGMA
 
 _FLUX_ERROR = 0.2
@@ -134,7 +134,7 @@ class _Fit:
 
     def _residuals(self, values: Floats) -> Floats:
         vectors, moves = self._parts(values)
-        offsets, fermat, magnification = sheared.predict(vectors, self._points + moves)
+        offsets, fermat, magnification, _ = sheared.predict(vectors, self._points + moves)
         sources = self._log_fluxes - np.log(np.abs(magnification))
         parts = [
             (moves + offsets).view(float) / self._position_error,

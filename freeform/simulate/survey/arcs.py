@@ -80,7 +80,7 @@ def draw_source(
     """Light of unit flux about 0, and its reach."""
     kind = "real" if real else draws.one_of(rng, {"smooth": 0.45, "lumpy": 0.3, "disc": 0.25})
     if kind in ("real", "disc"):
-        stamp = real[rng.integers(len(real))] if real else disc(rng)
+        stamp = draw_stamp(rng, real)
         return stamp.light(1, max(r_eff, canvas.step), rng.uniform(0, 360), 0), 6 * r_eff + 0.2
     index = rng.uniform(0.5, 2) if draws.chance(rng, 0.7) else rng.uniform(2, 4)
     parts = [(1.0, 0j, r_eff, index, draws.shape(rng, 0.35))]
@@ -97,11 +97,13 @@ def draw_source(
     return light, r_eff * (4 + 4 * index) + 0.1
 
 
-def disc(rng: np.random.Generator) -> Stamp:
-    return _disc(int(rng.integers(_DISCS)))
+def draw_stamp(rng: np.random.Generator, real: Sequence[Stamp]) -> Stamp:
+    return real[int(rng.integers(len(real)))] if real else _disc(int(rng.integers(_DISCS)))
 
 
-def signal(arcs: Floats, rest: Floats, knee: float, conditions: Conditions, theta_E: float) -> float:
+def signal(
+    arcs: Floats, rest: Floats, knee: float, conditions: Conditions, theta_E: float
+) -> float:
     """How plainly these pixels show lensing, as a ratio of signal to noise.
 
     One blob could be a neighbour, and a smooth glow the galaxy's own; so neither counts.

@@ -139,7 +139,7 @@ class _Shot:
         rng = self._rng
         if self._deflection.real and (kind == "lens" or (kind == "galaxy" and rng.random() < 0.6)):
             return self._painted(kind)
-        scene, truth, detail = Scene(rng, self._taken), {}, ""
+        scene, truth, detail = Scene(rng, self._taken), dict[str, complex](), ""
         if kind == "lens":
             pixels, truth, detail = self._lens(scene)
         else:
@@ -226,7 +226,7 @@ class _Shot:
         lensing = self._lensing(real.centre, real.shape)
         pixels = pixels + self._arcs(lensing, pixels, self._is_quasar())
         # The user's frames may all be centred on their galaxies, and later ones not.
-        rows, columns = (int(cut) for cut in self._rng.integers(0, 1 + 0.8 / real.scale, 2))
+        rows, columns = (int(cut) for cut in self._rng.integers(0, 1 + int(0.8 / real.scale), 2))
         truth = truth_of(lensing)
         truth["centre"] -= complex(columns, rows) * real.scale / 2
         return Example(self._frame(pixels[:, rows:, columns:]), kind, truth, "real")

@@ -1,5 +1,7 @@
 """Noise, what detectors add to it, and frames that no network should answer for."""
 
+from typing import Any
+
 import numpy as np
 from scipy import ndimage
 
@@ -53,8 +55,8 @@ def strange(rng: np.random.Generator, pixels: Floats) -> Floats:
     if kind == "negative":
         return -pixels
     side, height = pixels.shape[1], draws.log_uniform(rng, 8, 3000)
-    rows, columns = np.indices(pixels.shape[1:])
-    along = ((columns + 1j * rows) * draws.any_way(rng)).real
+    rows, columns = np.meshgrid(*map(np.arange, pixels.shape[1:]), indexing="ij")
+    along: Any = ((columns + 1j * rows) * draws.any_way(rng)).real
     if kind == "stripes":
         along = along if draws.chance(rng, 0.5) else columns
         pattern = np.sin(along * draws.log_uniform(rng, 12 / side, 2))
@@ -65,7 +67,7 @@ def strange(rng: np.random.Generator, pixels: Floats) -> Floats:
         pattern = ndimage.gaussian_filter(rng.standard_normal(rows.shape), width, mode="wrap")
     elif kind == "blocks":
         size = int(rng.integers(3, side // 3 + 1))
-        levels = rng.random(rows.shape) if draws.chance(rng, 0.5) else (rows + columns) % 2
+        levels: Any = rng.random(rows.shape) if draws.chance(rng, 0.5) else (rows + columns) % 2
         pattern = levels[rows // size, columns // size]
     else:
         pattern = along
@@ -79,7 +81,9 @@ def _cosmic_rays(rng: np.random.Generator, image: Floats) -> None:
     starts = rng.uniform(0, len(image), 2 * count).view(complex)
     tracks = starts[:, None] + steps * np.exp(2j * np.pi * rng.random((count, 1)))
     is_hit = steps < lengths[:, None]
-    charges = rng.lognormal(rng.uniform(3, 5.5), 0.8, (count, 1)) * rng.lognormal(0, 0.4, tracks.shape)
+    charges = rng.lognormal(rng.uniform(3, 5.5), 0.8, (count, 1)) * rng.lognormal(
+        0, 0.4, tracks.shape
+    )
     hits = np.zeros_like(image)
     at = (own[is_hit].astype(int) % len(image) for own in (tracks.imag, tracks.real))
     np.add.at(hits, tuple(at), charges[is_hit])

@@ -49,7 +49,7 @@ class Population:
         self._real = real
         if real:
             self._z, self._speeds = np.array([(own.redshift, own.dispersion) for own in real]).T
-            common = np.ones(len(real))
+            common: Floats = np.ones(len(real))
         else:
             self._z, self._speeds = (own.ravel() for own in np.meshgrid(_Z_LENSES, _DISPERSIONS))
             common = _abundance(self._z, self._speeds)

@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -28,7 +29,7 @@ def shape(rng: np.random.Generator, least: float, most: float = 1) -> complex:
     return any_way(rng, (1 - axis_ratio) / (1 + axis_ratio))
 
 
-def one_of[Choice](rng: np.random.Generator, shares: dict[Choice, float]) -> Choice:
+def one_of[Choice](rng: np.random.Generator, shares: Mapping[Choice, float]) -> Choice:
     left = rng.random() * sum(shares.values())
     for choice, share in shares.items():
         if (left := left - share) < 0:

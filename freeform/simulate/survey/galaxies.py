@@ -150,7 +150,7 @@ class _Disc:
         x, y = self.face_on.real.copy(), self.face_on.imag.copy()
         self.radius, self.angle = np.sqrt(x * x + y * y), np.arctan2(y, x)
 
-    def add_knots(self, face_on: Complexes, fainter: float) -> None:
+    def add_knots(self, face_on: Complexes | Floats, fainter: float) -> None:
         rng, galaxy = self._scene.rng, self._galaxy
         places = galaxy.centre + (face_on.real + 1j * self.axis_ratio * face_on.imag) * self._major
         fluxes = rng.lognormal(0, 0.6, places.size)

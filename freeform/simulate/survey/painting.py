@@ -41,7 +41,7 @@ class RealGalaxy(NamedTuple):
         if side * frame.scale < _LEAST_WIDTH:
             raise InputError(f"is under {_LEAST_WIDTH:g} arcsec across, which leaves arcs no room")
         top, left = (rows - side) // 2, (columns - side) // 2
-        pixels = frame.pixels[:, top : top + side, left : left + side].astype(np.float32)
+        pixels: Floats = frame.pixels[:, top : top + side, left : left + side].astype(np.float32)
         pixels[~np.isfinite(pixels)] = np.nan
         noise = noise_of(pixels)
         if not (is_sound := noise > 0).any():

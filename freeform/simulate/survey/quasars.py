@@ -32,7 +32,9 @@ def for_challenge(
     canvas = Canvas(_SIDE, camera.FRAME_SCALE, (0.1, 0.5))
     deeper = rng.normal(0, 0.25)
     depth = rng.uniform(*wanted.survey.depth) if wanted.survey.depth else _DEPTH + deeper
-    taken = Conditions(canvas, "i", np.array([_FWHM]), np.array([depth]), seeing.drizzled(rng, canvas))
+    taken = Conditions(
+        canvas, "i", np.array([_FWHM]), np.array([depth]), seeing.drizzled(rng, canvas)
+    )
     scene, lensing = Scene(rng, taken), _lensing(rng, wanted)
 
     misalignment = np.radians(rng.normal(0, draws.one_of(rng, {5: 2, 20: 1})))
@@ -55,7 +57,12 @@ def _lensing(rng: np.random.Generator, wanted: Wanted) -> arcs.Lensing:
     count = wanted.images or draws.one_of(rng, {4: 3, 2: 1})
     while True:
         shape = draws.shape(rng, *((0.6, 0.95) if count == 4 else (0.7, 1)))
-        mass = rng.uniform(*THETA_E), _SLOPE.draw(rng), shape, draws.any_way(rng, rng.uniform(0, 0.08))
+        mass = (
+            rng.uniform(*THETA_E),
+            _SLOPE.draw(rng),
+            shape,
+            draws.any_way(rng, rng.uniform(0, 0.08)),
+        )
         centre = complex(*rng.uniform(-0.055, 0.055, 2))
         lensing = arcs.place_source(rng, *mass, centre, count, 0.45)
         if np.abs(lensing.magnifications).max() < _MOST_MAGNIFIED:
@@ -65,7 +72,7 @@ def _lensing(rng: np.random.Generator, wanted: Wanted) -> arcs.Lensing:
 def _add_quasar(scene: Scene, lensing: arcs.Lensing, wanted: Wanted) -> None:
     rng = scene.rng
     real = wanted.sources
-    stamp = real[rng.integers(len(real))] if real else arcs.disc(rng)
+    stamp = arcs.draw_stamp(rng, real)
     light, host = hosts.draw_host(rng, 0, not real and draws.chance(rng, 0.3), stamp)
     size = rng.lognormal(0, 0.2)
     lensed = lensing.lensed(scene.canvas, lambda points: light(points / size), 3.0)

@@ -21,7 +21,9 @@ class Scene:
         fluxes = self.conditions.fluxes(self.rng, magnitude, colour)
         self._light[:, *window] += fluxes[:, None, None] * light
 
-    def add_points(self, places: Complexes, shares: Floats, magnitude: float, colour: float) -> None:
+    def add_points(
+        self, places: Complexes, shares: Floats, magnitude: float, colour: float
+    ) -> None:
         fluxes = self.conditions.fluxes(self.rng, magnitude, colour)
         inside = np.maximum(np.abs(places.real), np.abs(places.imag)) < self.conditions.half_width
         self._places += places[inside].tolist()

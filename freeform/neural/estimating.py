@@ -1,0 +1,220 @@
+"""An isothermal ellipsoid from the cutout of a lens."""
+
+import cmath
+import itertools
+import math
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from freeform.arrays import Floats
+from freeform.errors import ExplainedError, InputError
+from freeform.formats import frame_names, frames
+from freeform.frame import BANDS
+from freeform.imaging.standard import SIDE
+from freeform.neural import network
+from freeform.neural.designs import DESIGNS
+from freeform.neural.inputs import Inputs, check_scale, each_input, report
+from freeform.neural.mixture import Mixture
+from freeform.neural.network import WRONG_SCALE
+from freeform.neural.stamps import stamp_of
+
+type _Path = str | os.PathLike[str]
+
+_DESIGN = DESIGNS["estimate"]
+_AT = _DESIGN.places
+NUMBERS = {
+    "theta_E": _AT["theta_E"].start,
+    "x": _AT["centre"].start,
+    "y": _AT["centre"].start + 1,
+    "e1": _AT["ellipticity"].start,
+    "e2": _AT["ellipticity"].start + 1,
+}
+_ADVICE = {
+    "empty": "it shows no source near its middle",
+    "saturated": "it is saturated",
+    "masked": "its middle is masked",
+    "noiseless": "it has no noise",
+    "strange": "it is unlike any frame that the network has seen; check the pixel scale",
+    WRONG_SCALE: "its pixel scale is beyond the network's range, or not that of its header",
+    network.NO_LENS: "the network sees no lensing in it",
+}
+
+
+class Estimate(NamedTuple):
+    """In arcsec, west and north of the frame's middle; e1 + i e2 is (1 - q) / (1 + q) exp(2i phi).
+
+    Each `_sigma` is a calibrated error. Under a `flag` there are no numbers.
+    """
+
+    file: str
+    bands: str
+    flag: str | None
+    theta_E: float | None = None
+    theta_E_sigma: float | None = None
+    x: float | None = None
+    x_sigma: float | None = None
+    y: float | None = None
+    y_sigma: float | None = None
+    e1: float | None = None
+    e1_sigma: float | None = None
+    e2: float | None = None
+    e2_sigma: float | None = None
+    mixture: Mixture | None = None
+    """The whole posterior, with the shear and the source."""
+
+    @property
+    def complaint(self) -> str:
+        return f"{self.file}: no estimate, since {_ADVICE[self.flag]}" if self.flag else ""
+
+    def plain(self) -> dict[str, Any]:
+        """With the `axis_ratio`, and the `position_angle` in degrees east of north."""
+        shape: dict[str, float | None] = dict.fromkeys(("axis_ratio", "position_angle"))
+        if self.e1 is not None and self.e2 is not None:
+            size, angle = cmath.polar(complex(self.e1, self.e2))
+            shape["axis_ratio"] = round((1 - size) / (1 + size), 3)
+            shape["position_angle"] = round((math.degrees(angle) / 2 - 90) % 180, 1)
+        return dict(zip(self._fields[:-1], self, strict=False)) | shape
+
+    def predict(
+        self,
+        z_lens: float,
+        z_source: float,
+        *,
+        image: tuple[float, float] | None = None,
+        source: tuple[float, float] | None = None,
+        H0: float | None = None,
+    ) -> dict[str, Any]:
+        """The images of a supernova, with their delays, as plain data like `freeform.predict`'s.
+
+        One `image` has been seen; or it lies at `source`; or else at its host's centre.
+        """
+        from freeform.neural import supernova
+
+        event = supernova.Event.of(
+            z_lens=z_lens, z_source=z_source, image=image, source=source, H0=H0
+        )
+        return supernova.predict(self._posterior, event)
+
+    def write(self, path: _Path, *, force: bool = False, **event: Any) -> None:
+        """A starting lens file. `event` is as for `predict`, but may lack the redshifts.
+
+        Only `force` replaces a file that has been edited.
+        """
+        from freeform.neural import supernova
+
+        supernova.write(self._posterior, supernova.Event.of(**event), self.file, path, force)
+
+    @property
+    def _posterior(self) -> Mixture:
+        if self.mixture is None:
+            raise ExplainedError(advice=self.complaint)
+        return self.mixture
+
+
+def estimate(
+    cutout: Inputs,
+    *,
+    pixel_scale: float | None = None,
+    bands: str | None = None,
+    centre: tuple[float, float] | None = None,
+    weights: _Path | None = None,
+) -> Estimate:
+    """Of one lens: a FITS file, one for each band, or an array (band, row, column).
+
+    `bands` names the planes of a file that does not. `centre` is the pixel (column, row) near the
+    lens, if that is not the middle. Raises InputError.
+    """
+    objects = _objects(cutout)
+    if len(objects) != 1:
+        raise InputError(f"cutout: these are {len(objects)} objects; use estimate_each for many")
+    return next(_estimates(objects, pixel_scale, bands, centre, weights, False, None))
+
+
+def estimate_each(
+    inputs: Inputs,
+    *,
+    pixel_scale: float | None = None,
+    bands: str | None = None,
+    centre: tuple[float, float] | None = None,
+    weights: _Path | None = None,
+    unreadable: list[str] | None = None,
+    threads: int | None = None,
+    progress: bool = False,
+) -> Iterator[Estimate]:
+    """As `estimate`, for files, folders, patterns or arrays, in order and a batch at a time.
+
+    An input that cannot be read is logged, and its message is added to `unreadable`.
+    """
+    objects, is_helped = _objects(inputs), network.has_second_core(threads)
+    faults = [] if unreadable is None else unreadable
+    with tqdm(objects, "Estimating", leave=False, disable=None if progress else True) as shown:
+        yield from _estimates(shown, pixel_scale, bands, centre, weights, is_helped, faults)
+
+
+def count_objects(inputs: Inputs) -> int:
+    return len(_objects(inputs))
+
+
+def _objects(inputs: Inputs) -> list[tuple[str, Any]]:
+    """Each with its files by band, or its array."""
+    objects: list[tuple[str, Any]] = []
+    for is_file, run in itertools.groupby(each_input(inputs), lambda own: own[1] is None):
+        some = list(run)
+        objects += frame_names.by_object(name for name, _ in some) if is_file else some
+    return objects
+
+
+def _estimates(
+    objects: Any,
+    pixel_scale: float | None,
+    bands: str | None,
+    centre: tuple[float, float] | None,
+    weights: _Path | None,
+    is_helped: bool,
+    unreadable: list[str] | None,
+) -> Iterator[Estimate]:
+    check_scale(pixel_scale)
+    bands = None if bands is None else frame_names.checked_bands(bands)
+    net = network.load("estimate", weights)
+
+    def items() -> Iterator[tuple[tuple[Estimate, tuple[complex, complex]], Floats, float]]:
+        for name, given in objects:
+            try:
+                source = frames.in_bands(
+                    name, given, pixel_scale, bands, {(SIDE, SIDE): _DESIGN.pixel}
+                )
+                frame = source.frame
+                if centre and not all(
+                    0 <= at <= 2 * end for at, end in zip(centre, frame.middle, strict=True)
+                ):
+                    raise InputError(f"{name}: centre must be a column and a row within the frame")
+            except InputError as error:
+                if unreadable is None:
+                    raise
+                report(error, unreadable)
+                continue
+            stamp = np.zeros((_DESIGN.bands, SIDE, SIDE), np.float32)
+            if not (
+                fault := WRONG_SCALE * source.is_scale_disputed or net.scale_fault(frame.scale)
+            ):
+                stamp, fault = stamp_of(frame, _DESIGN, centre and (centre[0], centre[1]))
+            seen = "".join(itertools.compress(BANDS, stamp[:, SIDE // 2].any(axis=1)))
+            yield (Estimate(name, seen or frame.bands, fault), frame.axes), stamp[None], frame.scale
+
+    with threadpool_limits(1, "blas"):
+        for tags, answers in net.each(items(), is_helped):
+            mixture = answers.mixture().turned(_DESIGN, [axes for _, axes in tags])
+            numbers = np.stack(mixture.summarised(), axis=-1)[:, [*NUMBERS.values()]]
+            rows = numbers.reshape(len(tags), -1).round(4).tolist()
+            for at, ((own, _), flag) in enumerate(
+                zip(tags, answers.flags(needs_lens=True), strict=True)
+            ):
+                if flag := own.flag or flag:
+                    yield own._replace(flag=flag)
+                else:
+                    yield Estimate._make((own.file, own.bands, None, *rows[at], mixture.only(at)))
