@@ -49,7 +49,7 @@ class Design(NamedTuple):
 _SIE = "ellipticity", "shear", "centre", "source"
 """In the order of `mass.sheared`; the source is counted from the centre."""
 DESIGNS = {
-    "find": Design(0.125, 1, ("centre",), (16, 32, 48, 64, 128), 0.01, 220_000, 12),
+    "find": Design(0.125, 1, ("centre",), (16, 32, 48, 64, 128), 0.01, 260_000, 14),
     "estimate": Design(
         0.168, len(BANDS), ("theta_E", *_SIE), (16, 32, 48, 64, 160), 0.25, 130_000, 14
     ),
