@@ -54,7 +54,7 @@ def render(rng, camera, in_colour=False):
     source |= _xy(np.array([*centre.values()]) + rng.uniform(-0.3, 0.3, 2))
     source |= _shape(rng.uniform(0, np.pi), rng.uniform(0.5, 1))
 
-    sersic, model = LightModel(["SERSIC_ELLIPSE"]), _model(camera)
+    sersic, model = LightModel(["SERSIC_ELLIPSE"]), model_of(camera)
     light, source = (
         {**own, "amp": 1 / sersic.total_flux([own | {"amp": 1}])[0]} for own in (light, source)
     )
@@ -82,7 +82,7 @@ def write(path, pixels, scale=None, **cards):
     return str(path)
 
 
-def _model(camera):
+def model_of(camera):
     data = ImageData(**simulation_util.data_configure_simple(camera.side, camera.pixel))
     if camera.fwhm < 0.3:
         psf = PSF("GAUSSIAN", fwhm=camera.fwhm, pixel_size=camera.pixel)

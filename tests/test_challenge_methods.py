@@ -1,3 +1,4 @@
+import copy
 import json
 import shutil
 from dataclasses import replace
@@ -13,7 +14,7 @@ from scipy import integrate, stats
 
 from freeform import Delay, Image, Lens, challenge
 from freeform.challenge import running
-from freeform.challenge.methods import fermat, free_form, power_law, sie
+from freeform.challenge.methods import bnn, fermat, free_form, power_law, sie
 from freeform.challenge.methods.choices import Choices
 from freeform.challenge.methods.results import Context
 from freeform.challenge.observation import Observation
@@ -181,6 +182,30 @@ def test_the_power_law_finds_a_quad_and_refuses_another_lens_s_arcs(observed):
 
 def row(lens, to, fermat, error, days, days_error, fit=""):
     return Row(lens, "A", to, fermat, error, days, days_error, 0.5, 2, fit)
+
+
+def test_the_network_s_prior_holds_the_truth_and_gives_H0(observed, truths):
+    for own, truth in zip(observed, truths, strict=True):
+        mixture = bnn.prior(own.lens)
+        (median,), (error,) = mixture.summarised()
+        assert mixture.covariances.shape == (1, 2, 11, 11)
+        pulls = (
+            median - np.append(vector_of(truth)[:8], [*truth["source"], truth["light"]["r_eff"]])
+        ) / error
+        assert np.abs(pulls).max() < 4
+    results = applied("bnn", observed)
+    assert max(map(pull, results.lenses.values())) < 2.5
+    assert np.mean([own.error for own in results.lenses.values()]) < 0.11 * H0
+
+
+def test_bnn_fails_a_frame_that_is_not_its_lens_s(observed):
+    cross, cusp = observed[:2]
+    other = cross._replace(lens=replace(cross.lens, imaging=cusp.lens.imaging))
+    negative = copy.copy(cusp.lens.imaging)
+    object.__setattr__(negative, "image", -negative.image)
+    notes = applied("bnn", [other, cusp._replace(lens=replace(cusp.lens, imaging=negative))]).notes
+    assert "no lens that the network allows" in notes[cross.lens.name]
+    assert "unlike the network's training set" in notes[cusp.lens.name]
 
 
 def test_fermat_integrates_out_the_delays():
