@@ -69,10 +69,8 @@ def estimator(seed: int, count: int, workers: Workers) -> None:
             f"{name} {own['miss']:.3f}, {own['coverage']:.0%} |" for name, own in found.items()
         )
         refused = [f"{is_flagged[examples.kinds == kind].mean():.1%}" for kind in (LENS, LENS - 1)]
-        print(
-            f"| {radii}, {images or 'any'} | {found['theta_E']['close']:.1%} | {refused[0]} (galaxies: {refused[1]}) |",
-            *cells,
-        )
+        close = f"{found['theta_E']['close']:.1%} | {refused[0]} (galaxies: {refused[1]}) |"
+        print(f"| {radii}, {images or 'any'} |", close, *cells)
 
     rng = np.random.default_rng(seed)
     pairs = [peer.render(rng, peer.CAMERAS["HSC"], in_colour=True) for _ in range(count // 40)]
@@ -87,11 +85,13 @@ def estimator(seed: int, count: int, workers: Workers) -> None:
         )
         misses, has_answer = np.abs(values - truths), np.isfinite(values[:, 0])
         cells = (
-            f"{name} {np.quantile(misses[has_answer, at], 0.68):.3f}, {np.mean((misses < errors)[has_answer, at]):.0%} |"
+            f"{name} {np.quantile(misses[has_answer, at], 0.68):.3f},"
+            f" {np.mean((misses < errors)[has_answer, at]):.0%} |"
             for name, at in (("theta_E", 0), ("ellipticity", slice(3, 5)), ("centre", slice(1, 3)))
         )
         print(
-            f"| lenstronomy, {bands} | {np.mean(misses[:, 0] < CLOSE):.1%} | {1 - has_answer.mean():.1%} |",
+            f"| lenstronomy, {bands} | {np.mean(misses[:, 0] < CLOSE):.1%} |",
+            f"{1 - has_answer.mean():.1%} |",
             *cells,
         )
     plain = [own.flag is not None for own in freeform.estimate_each([own.plain for own in pairs])]

@@ -60,10 +60,9 @@ def main() -> None:
     pairs = [(one, own) for one, own in zip(ours, listed, strict=True) if not one.flag]
     apart = np.array([one.theta_E - own["median"]["theta_E"] for one, own in pairs])
     errors = [np.hypot(one.theta_E_sigma, own["sigma"]["theta_E"]) for one, own in pairs]
-    print(
-        f"HOLISMOKES: {len(pairs)} of {len(listed)} answered; median difference {np.median(apart):+.2f},"
-        f" median size {np.median(np.abs(apart)):.2f}; {np.sum(np.abs(apart) < errors)} within the joint error"
-    )
+    print(f"HOLISMOKES: {len(pairs)} of {len(listed)} answered")
+    print(f"  median difference {np.median(apart):+.2f}, of size {np.median(np.abs(apart)):.2f}")
+    print(f"  {np.sum(np.abs(apart) < errors)} within the joint error")
 
 
 if __name__ == "__main__":

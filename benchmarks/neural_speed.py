@@ -55,7 +55,8 @@ def process(*arguments: str) -> str:
     """A child's own peak is read as it exits, since its usage would count this process's pages."""
     code = (
         "import atexit, sys; from freeform_cli.main import run\n"
-        "atexit.register(lambda: print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0], file=sys.stderr))\n"
+        "peak = lambda: open('/proc/self/status').read().split('VmHWM:')[1].split()[0]\n"
+        "atexit.register(lambda: print(peak(), file=sys.stderr))\n"
         "run()"
     )
     start = time.perf_counter()
@@ -138,7 +139,8 @@ def main() -> None:
             one, two = (min(timed(lambda: call(some, threads=n)) for _ in range(3)) for n in (1, 2))  # noqa: B023
             reading = timed(lambda: with_astropy(some))  # noqa: B023
             print(
-                f"| {command}, {label} | {TIMED / one:,.0f} | {TIMED / two:,.0f} | astropy alone {reading / one:.1f}x |"
+                f"| {command}, {label} | {TIMED / one:,.0f} | {TIMED / two:,.0f} |",
+                f"astropy alone {reading / one:.1f}x |",
             )
             if count == many:
                 for size, inputs in ((1, names[:1]), (TIMED, some), (many, [str(folder)])):
@@ -147,7 +149,8 @@ def main() -> None:
                     )
         fits_times = [timed(lambda: lenstronomy_fit(rng)) for _ in range(5)]
         print(
-            f"lenstronomy: {np.median(fits_times):.2f} s, {np.median(fits_times) / one * TIMED:,.0f} times ours"
+            f"lenstronomy: {np.median(fits_times):.2f} s,",
+            f"{np.median(fits_times) / one * TIMED:,.0f} times ours",
         )
 
         field = rng.normal(size=(4096, 4096)).astype("f4")

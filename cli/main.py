@@ -66,4 +66,6 @@ def _dispatch(arguments: Sequence[str] | None) -> int:
     except OSError as error:
         # Standard output is closed or full, and Python would fail again to flush it on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return status.PIPE_CLOSED
         return status.report(freeform.InputError(f"freeform: {error}"))

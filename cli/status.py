@@ -12,6 +12,7 @@ BAD_INPUT = 2
 NO_MODEL = 3
 NOT_CONVERGED = 4
 INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 
 @contextlib.contextmanager

@@ -62,6 +62,13 @@ def points_of(truth):
     return np.array([complex(image["x"], image["y"]) for image in truth["images"]])
 
 
+def vector_of(truth):
+    mass = truth["mass"]
+    shape = ellipticity_of(mass["axis_ratio"], mass["position_angle"])
+    values = mass["theta_E"], mass["slope"], shape.real, shape.imag, *truth["shear"]
+    return np.pad(values, (0, sheared.SIZE - len(values)))
+
+
 def test_the_frames_give_the_letters_the_places_and_the_light(observed, truths):
     for (lens, _, light), truth in zip(observed, truths, strict=True):
         true = {image["name"]: image["delay"] for image in truth["images"]}
@@ -75,10 +82,7 @@ def test_the_frames_give_the_letters_the_places_and_the_light(observed, truths):
 
 @given(st.integers(0, 3), st.integers(0, 1000))
 def test_a_lens_is_predicted_to_second_order_from_displaced_images(truths, at, seed):
-    truth, vector = truths[at], np.zeros(sheared.SIZE)
-    mass, points = truth["mass"], points_of(truths[at])
-    shape = ellipticity_of(mass["axis_ratio"], mass["position_angle"])
-    vector[:6] = mass["theta_E"], mass["slope"], shape.real, shape.imag, *truth["shear"]
+    truth, vector, points = truths[at], vector_of(truths[at]), points_of(truths[at])
     model, strengths = peer.mass(truth)
     source = truth["source"]["x"], truth["source"]["y"]
     wanted = model.fermat_potential(points.real, points.imag, strengths, *source)
@@ -190,7 +194,8 @@ def test_the_network_s_prior_holds_the_truth_and_gives_H0(observed, truths):
         (median,), (error,) = mixture.summarised()
         assert mixture.covariances.shape == (1, 2, 11, 11)
         pulls = (
-            median - np.append(vector_of(truth)[:8], [*truth["source"], truth["light"]["r_eff"]])
+            median
+            - np.append(vector_of(truth)[:8], [*truth["source"].values(), truth["light"]["r_eff"]])
         ) / error
         assert np.abs(pulls).max() < 4
     results = applied("bnn", observed)

@@ -167,7 +167,7 @@ def test_a_bad_file_is_named_with_its_fault(saved, complaint, tmp_path):
 
 
 def blob(scales, shape, noise=0.0, seed=0):
-    """A Gaussian of 0.5 arcsec, 1 arcsec along the columns from the middle and -0.5 along the rows."""
+    """A Gaussian of 0.5 arcsec, at (1, -0.5) from the middle."""
     rows, columns = (
         (np.arange(n) - (n - 1) / 2) * own for n, own in zip(shape, scales[::-1], strict=True)
     )
