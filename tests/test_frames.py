@@ -14,6 +14,7 @@ from freeform import InputError
 from freeform.formats import frame_names, frames, plain_fits, wcs
 from freeform.frame import Frame
 from freeform.imaging.standard import noise_of, standardised
+from freeform.neural.inputs import Objects
 
 NOISE = np.random.default_rng(0).normal(size=(5, 40, 48))
 TAN = {"CTYPE1": "RA---TAN", "CTYPE2": "DEC--TAN", "CRVAL1": 150.0, "CRPIX1": 9.0, "CRPIX2": 9.0}
@@ -29,7 +30,7 @@ def in_hdus(path, names, **cards):
 
 
 def one(path, scale=None, bands=None):
-    return frames.in_bands(str(path), {"": str(path)}, scale, bands).frame
+    return frames.in_bands(str(path), str(path), scale, bands).frame
 
 
 @given(
@@ -93,7 +94,7 @@ def test_a_file_holds_bands_or_objects_and_maps_that_are_neither(tmp_path):
             for own in frames.each_object(path, None)
         ]
 
-    assert shapes("SCI", "ERR", "DQ", "WHT") == [("", 1)]
+    assert shapes("SCI", "ERR", "DQ", "WGT") == [("", 1)]
     assert shapes("G", "G_VAR", "HSC-I2") == [("", 2)]
     assert shapes("", "", "MASK") == [("[1]", 1), ("[2]", 1)]
 
@@ -114,27 +115,67 @@ def test_bands_come_from_names_headers_or_the_user(tmp_path):
         one(unnamed)
 
 
+@pytest.mark.parametrize(
+    ("cards", "band"),
+    [
+        ({"FILTER": "F444W"}, "y"),
+        ({"FILTER": "F410M", "TELESCOP": "JWST"}, "y"),
+        ({"FILTER": "F410M"}, "g"),
+        ({"FILTER": "g DECam SDSS c0001"}, "g"),
+        ({"FILTER": "Ks"}, "y"),
+        ({}, "r"),
+    ],
+)
+def test_a_filter_goes_with_the_nearest_band(cards, band, tmp_path):
+    assert one(write(tmp_path / "a_F606W.fits", NOISE[0], 0.1, **cards)).bands == band
+
+
 def test_files_that_differ_in_a_band_s_letter_are_one_object():
-    names = ["g/a_g.fits", "g/b-R.fits", "g/a_i.fits", "g/ring.fits", "h/a_r.fits"]
-    assert frame_names.by_object(names) == [
-        ("g/a_*.fits", {"g": names[0], "i": names[2]}),
-        (names[1], {"r": names[1]}),
-        (names[3], {"": names[3]}),
-        (names[4], {"r": names[4]}),
-    ]
+    names = ["g/a_g.fits", "g/b-R.fits", "g/a_i.fits", "g/ring.fits", "h/a_r.fits", "g/a_G.fits"]
+    objects = frame_names.by_object([*names, "g/a_u.fits"])
+    assert objects == [{"g": names[0], "i": names[2]}, names[1], *names[3:]]
+    assert frame_names.name_of(objects[0]) == "g/a_*.fits"
 
 
-def test_folders_and_patterns_stand_for_their_frames(tmp_path):
+def test_bands_may_name_files_in_their_order_but_not_against_their_names(tmp_path):
+    odd, lettered = (
+        [write(tmp_path / f"{own}.fits", NOISE[0]) for own in names] for names in ("123", "gir")
+    )
+    assert Objects.of(odd, "r-g") == ([{"r": odd[0], "g": odd[2]}], None)
+    assert Objects.of(lettered, "gri") == ([dict(zip("gir", lettered, strict=True))], None)
+    assert Objects.of(lettered, "r") == (lettered, "r")
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ({"CRPIX1": 12.0}, "differ in position"),
+        ({"CRVAL1": 190.0}, "differ in position"),
+        ({"CD1_1": 5e-5}, "differ in orientation"),
+        ({"CD1_1": -9e-5, "CD2_2": 9e-5}, "differ in pixel scale"),
+        ({"FILTER": "z"}, "is taken as band r, but its header says z"),
+    ],
+)
+def test_bands_that_are_not_one_picture_are_refused(change, complaint, tmp_path):
+    cards = TAN | {"CD1_1": -5e-5, "CD2_2": 5e-5, "CRVAL2": 60.0}
+    files = {"g": write(tmp_path / "g.fits", NOISE[0], **cards)}
+    # Another reference pixel, for the same place.
+    moved = cards | {"CRPIX1": 19.0, "CRVAL1": 150 - 1e-3}
+    files["r"] = write(tmp_path / "r.fits", NOISE[1], **moved)
+    assert frames.in_bands("a", files, None).frame.bands == "gr"
+    write(files["r"], NOISE[1], **cards | change)
+    with pytest.raises(InputError, match=complaint):
+        frames.in_bands("a", files, None)
+
+
+def test_folders_and_patterns_stand_for_their_frames(tmp_path, caplog):
     (tmp_path / "deep").mkdir()
     for name in ("b.FITS", "deep/a.fits.gz", "b_var.fits", "notes.txt", "._b.fits"):
         (tmp_path / name).touch()
     found = frame_names.expanded([tmp_path, tmp_path / "b_*.fits[1]", tmp_path / "none*"])
-    assert [own[len(str(tmp_path)) + 1 :] for own in found] == [
-        "b.FITS",
-        "deep/a.fits.gz",
-        "b_var.fits[1]",
-        "none*",
-    ]
+    names = [own[len(str(tmp_path)) + 1 :] for own in found]
+    assert names == ["b.FITS", "deep/a.fits.gz", "b_var.fits[1]", "none*"]
+    assert "passed over 1 named as weights" in caplog.text
 
 
 def content(pixels, **cards):

@@ -152,6 +152,12 @@ def test_an_estimate_is_on_the_sky_however_the_frame_lies(clearest, tmp_path):
     )
 
 
+def test_places_count_from_a_given_centre(clearest):
+    wide = np.pad(clearest.lens, ((0, 0), (30, 0), (0, 50)), "symmetric")
+    found = freeform.estimate(wide, pixel_scale=0.168, centre=(31.5, 61.5))
+    assert found[3:-1] == pytest.approx(freeform.estimate(clearest.lens)[3:-1], abs=2e-3)
+
+
 def odd_frames():
     rng = np.random.default_rng(5)
     noise, holed = rng.normal(size=(64, 64)), star(300) + rng.normal(size=(64, 64))

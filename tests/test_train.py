@@ -51,7 +51,7 @@ def test_a_tiny_network_learns_from_the_user_s_galaxies_and_runs(tmp_path, shell
     assert network.load("estimate", "estimate.onnx").card["curve"] == card["curve"]
 
     lens = peer.render(rng, peer.CAMERAS["HSC"]).lens
-    assert 0 < freeform.estimate(lens, weights="estimate.onnx").theta_E < 4
+    assert 0 < freeform.estimate(lens, pixel_scale=0.168, weights="estimate.onnx").theta_E < 4
     assert freeform.estimate(lens, pixel_scale=0.05, weights="estimate.onnx").flag == "wrong scale"
     assert (
         "is for estimate, not for find"

@@ -29,10 +29,15 @@ def register(commands: Any) -> None:
     parser = options.add_command(commands, "estimate", about, run)
     shared.add_inputs(parser, "estimate")
     add = parser.add_argument
-    about = "of a file's planes, if it does not say; - passes over one, as in g-r-i-"
+    about = "of each file's images, or of one lens's files in order; - passes over one"
     add("--bands", metavar="grizy", help=about)
     pair: dict[str, Any] = {"nargs": 2, "type": float}
-    add("--centre", **pair, metavar=("COLUMN", "ROW"), help="near the lens (default: the middle)")
+    add(
+        "--centre",
+        **pair,
+        metavar=("COLUMN", "ROW"),
+        help="a pixel near the lens, from which all places count (default: the middle)",
+    )
     add("--json", action="store_true", help="print one JSON object, or a list for many lenses")
     group = parser.add_argument_group("for one lens; places are in arcsec west and north")
     group.add_argument("--z-lens", type=float, metavar="Z", help="with --z-source: predict images")
@@ -46,18 +51,19 @@ def register(commands: Any) -> None:
 
 
 def run(given: argparse.Namespace) -> int:
-    from freeform.neural.estimating import count_objects
+    from freeform.neural.inputs import Objects
 
     reading = {key: getattr(given, key) for key in _READING}
     event = {key: own for key in _EVENT if (own := getattr(given, key)) is not None}
     is_folder = any(map(os.path.isdir, given.inputs))
-    if count_objects(given.inputs) == 1 and (event or given.output or not is_folder):
-        return _one(freeform.estimate(given.inputs, **reading), event, given)
+    objects = Objects.of(given.inputs, reading.pop("bands"))
+    if len(objects.each) == 1 and (event or given.output or not is_folder):
+        return _one(freeform.estimate(objects, **reading), event, given)
     if event or given.output:
         raise InputError(f"{next(iter(event), 'output')}: is for one lens, and these are several")
     unreadable: list[str] = []
     each = freeform.estimate_each(
-        given.inputs, **reading, unreadable=unreadable, threads=given.threads, progress=True
+        objects, **reading, unreadable=unreadable, threads=given.threads, progress=True
     )
     if given.json:
         shared.print_list(own.plain() for own in each)

@@ -1,28 +1,25 @@
-"""Survey cutouts and wide fields in FITS files, as they come from archives."""
+"""Survey cutouts and wide fields as they come from archives: which images are one object's."""
 
-import contextlib
+import itertools
 import math
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from freeform.arrays import Floats
-from freeform.cutout import SCALE_TOLERANCE, CutoutError
 from freeform.errors import InputError
-from freeform.formats import fits, plain_fits, wcs
-from freeform.formats.frame_names import band_named, is_auxiliary
+from freeform.formats import planes, wcs
+from freeform.formats.frame_names import Files, band_in_name
+from freeform.formats.planes import Plane
 from freeform.frame import BANDS, USUAL_BAND, Frame
 
-MAX_PIXELS = 20_000**2
-MAX_PLANES = 12
-_LEAST_SIDE = 8
 _MOST_SKEW = 0.1
 """The cosine of the angle between the pixels' axes."""
-_FILTER_KEYS = "FILTER", "BAND", "FILTER1", "FILTER2"
-_SCALE_SLACK = 2.5 * SCALE_TOLERANCE
+_SCALE_SLACK = 0.05
+_SAME_GRID = 0.01
+_MOST_SHIFT = 1.0
+"""Between two bands, in pixels."""
 
 
 class Source(NamedTuple):
@@ -31,16 +28,9 @@ class Source(NamedTuple):
     name: str
     frame: Frame
     header: Any
+    wcs_header: Any
     is_scale_disputed: bool = False
     """Whether the header contradicts the scale that the user gave."""
-
-
-class _Plane(NamedTuple):
-    number: int
-    pixels: Any
-    band: str
-    header: Any
-    geometry: wcs.Geometry
 
 
 def each_object(path: str, pixel_scale: float | None, array: Any = None) -> list[Source]:
@@ -48,86 +38,115 @@ def each_object(path: str, pixel_scale: float | None, array: Any = None) -> list
 
     An `array` takes the file's place.
     """
-    planes = _planes(path) if array is None else _of_array(path, array)
-    bands = {plane.band for plane in planes}
-    if len(bands - {""}) == len(planes) and len({plane.pixels.shape for plane in planes}) == 1:
-        return [_joined(path, planes, pixel_scale)]
-    groups: dict[int, list[_Plane]] = {}
-    for plane in planes:
-        groups.setdefault(plane.number, []).append(plane)
+    found = planes.read(path) if array is None else planes.of_array(path, array)
+    if len({plane.band for plane in found} - {""}) == len(found) and not _misfit(found):
+        return [_joined(path, found, pixel_scale)]
+    groups = [list(own) for _, own in itertools.groupby(found, lambda plane: plane.number)]
     return [
-        _joined(f"{path}[{number}]" if len(groups) > 1 else path, own, pixel_scale)
-        for number, own in groups.items()
+        _joined(f"{path}[{own[0].number}]" if len(groups) > 1 else path, own, pixel_scale)
+        for own in groups
     ]
 
 
 def in_bands(
     name: str,
-    files: Mapping[str, str] | ArrayLike,
+    given: Files | np.ndarray[Any, Any],
     pixel_scale: float | None,
-    bands: str | None,
-    usual: Mapping[tuple[int, ...], float] = {},
+    bands: str | None = None,
+    guess: Callable[[tuple[int, ...]], float | None] = lambda _: None,
 ) -> Source:
-    """One object, from files as `frame_names.by_object` lists them or from an array.
+    """One object. Raises InputError.
 
-    `usual` has the scale that a frame of some shape is taken to have, if nothing else says.
+    `bands` names the planes of one file. `guess` may give a missing scale from the shape.
     """
-    planes: list[_Plane] = []
-    if not isinstance(files, Mapping):
-        planes, files = _labelled(name, _of_array(name, files), bands, ""), {}
-    for band, path in files.items():
-        own = _planes(path)
-        if len(files) > 1:
-            planes.append(own[0]._replace(band=band))
-        else:
-            planes = _labelled(path, own, bands, band)
-    planes.sort(key=lambda plane: BANDS.index(plane.band))
-    if len({plane.pixels.shape for plane in planes}) > 1:
-        raise InputError(f"{name}: its bands differ in size; resample them to the same pixels")
-    scales = [plane.geometry.scale for plane in planes if plane.geometry.scale]
-    if scales and max(scales) > min(scales) * (1 + SCALE_TOLERANCE):
-        raise InputError(
-            f"{name}: its bands differ in pixel scale; resample them to the same pixels"
-        )
-    if pixel_scale is None and not scales:
-        pixel_scale = usual.get(planes[0].pixels.shape)
-    return _joined(name, planes, pixel_scale)
+    if isinstance(given, dict):
+        found = [_only(path, band) for band, path in given.items()]
+    elif isinstance(given, str):
+        found = _labelled(name, planes.read(given), bands)
+    else:
+        found = _labelled(name, planes.of_array(name, given), bands)
+    found.sort(key=lambda plane: BANDS.index(plane.band))
+    if fault := _misfit(found):
+        advice = "resample them to the same pixels, or give different objects apart"
+        raise InputError(f"{name}: its bands differ in {fault}; {advice}")
+    if pixel_scale is None and not any(plane.geometry.scale for plane in found):
+        pixel_scale = guess(found[0].pixels.shape)
+    return _joined(name, found, pixel_scale)
 
 
 def degrees_at(source: Source, places: Floats) -> Floats:
-    """The right ascension and the declination of each (column, row). Raises InputError."""
-    with _reading(source.name):
-        found = wcs.on_sky(source.header, *places.T)
+    """The right ascension and the declination of each (column, row), or NaN. Raises InputError."""
+    if not wcs.is_celestial(source.wcs_header):
+        return np.full(places.shape, np.nan)
+    with planes.reading(source.name):
+        found = wcs.on_sky(source.wcs_header, *places.T)
     return np.column_stack([found.ra.degree, found.dec.degree])
 
 
-def _labelled(path: str, planes: list[_Plane], given: str | None, in_name: str) -> list[_Plane]:
-    own = [plane.band for plane in planes]
+def _only(path: str, band: str) -> Plane:
+    first, *others = planes.read(path)
+    if any(own.number == first.number or own.band != first.band for own in others):
+        raise InputError(
+            f"{path}: has several images, but is one band's file; name one, as in '{path}[1]'"
+        )
+    if first.band not in ("", band):
+        advice = f"if these files are different objects, give --bands {first.band}"
+        raise InputError(
+            f"{path}: is taken as band {band}, but its header says {first.band}; {advice}"
+        )
+    return first._replace(band=band)
+
+
+def _labelled(path: str, found: list[Plane], given: str | None) -> list[Plane]:
+    own, count = [plane.band for plane in found], len(found)
     if given is not None:
-        if len(given) != len(planes):
-            cause = (
-                f"has {len(planes)} image{'s' * (len(planes) > 1)}, but bands names {len(given)}"
-            )
+        if len(given) != count:
+            cause = f"has {count} image{'s' * (count > 1)}, but bands names {len(given)}"
             raise InputError(f"{path}: {cause}; give a letter for each, or - to pass over it")
         own = list(given)
-    elif len(planes) == 1:
-        own = [own[0] or in_name or USUAL_BAND]
-    elif len(planes) == len(BANDS) and not any(own):
+    elif count == 1:
+        own = [own[0] or band_in_name(path) or USUAL_BAND]
+    elif count == len(BANDS) and not any(own):
         own = list(BANDS)
     elif len(named := [band for band in own if band]) > len(set(named)) or not named:
+        cause = "some share a band" if named else "does not say their bands"
         advice = f"give --bands, as in {BANDS[:3]}, or choose one HDU, as in '{path}[1]'"
-        raise InputError(
-            f"{path}: has {len(planes)} images, and does not say their bands; {advice}"
+        raise InputError(f"{path}: has {count} images, and {cause}; {advice}")
+    labelled = zip(found, own, strict=True)
+    return [plane._replace(band=band) for plane, band in labelled if band.isalpha()]
+
+
+def _misfit(found: Sequence[Plane]) -> str:
+    """What keeps these from being one picture."""
+    if len({plane.pixels.shape for plane in found}) > 1:
+        return "size"
+    distinct = {id(own.geometry): own for own in found if own.geometry.scale}
+    for first, other in itertools.pairwise(distinct.values()):
+        (own, scale), (theirs, their_scale) = (
+            (p.geometry.matrix, p.geometry.scale or 0) for p in (first, other)
         )
-    return [
-        plane._replace(band=band) for plane, band in zip(planes, own, strict=True) if band.isalpha()
-    ]
+        if abs(their_scale - scale) > _SAME_GRID * scale:
+            return "pixel scale"
+        if (
+            own is not None
+            and theirs is not None
+            and np.abs(own - theirs).max() > _SAME_GRID * scale
+        ):
+            return "orientation"
+        places = [wcs.direction(plane.wcs_header, plane.pixels.shape) for plane in (first, other)]
+        if (
+            places[0]
+            and places[1]
+            and math.dist(places[0], places[1]) > math.radians(_MOST_SHIFT * scale / 3600)
+        ):
+            return "position"
+    return ""
 
 
-def _joined(name: str, planes: Sequence[_Plane], pixel_scale: float | None) -> Source:
-    first = planes[0]
-    pixels = first.pixels[None] if len(planes) == 1 else np.stack([own.pixels for own in planes])
-    known = next((own.geometry for own in planes if own.geometry.scale), first.geometry)
+def _joined(name: str, found: Sequence[Plane], pixel_scale: float | None) -> Source:
+    pixels = found[0].pixels[None] if len(found) == 1 else np.stack([own.pixels for own in found])
+    placed = next((own for own in found if own.geometry.scale), found[0])
+    known = placed.geometry
     if (scale := known.scale or pixel_scale) is None:
         cause = "has no pixel scale in its header (a WCS, or PIXSCALE in arcsec)"
         raise InputError(f"{name}: {cause}; give --pixel-scale")
@@ -139,115 +158,7 @@ def _joined(name: str, planes: Sequence[_Plane], pixel_scale: float | None) -> S
     axes = steps[0] / width, steps[1] / height
     if abs((axes[0] * axes[1].conjugate()).real) > _MOST_SKEW:
         raise InputError(f"{name}: has pixels that are far from rectangular; resample it")
-    bands = "".join(own.band or USUAL_BAND for own in planes)
+    bands = "".join(own.band or USUAL_BAND for own in found)
     frame = Frame(pixels, (width, height), bands, (1, 1j) if known.to_sky is None else axes)
     is_disputed = bool(pixel_scale and abs(math.log(pixel_scale / scale)) > _SCALE_SLACK)
-    return Source(name, frame, first.header, is_disputed)
-
-
-def _planes(path: str) -> list[_Plane]:
-    file, name, version = fits.parts_of(path)
-    with _reading(path), _open(file) as hdus:
-        numbers = [at for at, hdu in enumerate(hdus) if hdu.is_image and len(hdu.shape) > 1]
-        if name is not None:
-            numbers = [at for at in [fits.numbered(hdus, name, version)] if at in numbers]
-        elif len(numbers) > 1:
-            numbers = [at for at in numbers if _is_light(hdus[at])] or numbers[:1]
-        if not numbers:
-            raise CutoutError("", "holds no such image" if name else "holds no image")
-        planes: list[_Plane] = []
-        for number in numbers:
-            planes += _planes_of(hdus, number, planes[-1] if planes else None)
-        return planes
-
-
-def _of_array(name: str, array: Any) -> list[_Plane]:
-    pixels = np.ma.filled(array.astype(float), np.nan) if np.ma.isMA(array) else np.asarray(array)
-    with _reading(name):
-        if pixels.ndim not in (2, 3) or pixels.dtype.kind not in "fiu":
-            raise CutoutError("", "must be numbers, shaped (row, column) or (band, row, column)")
-        planes = pixels.reshape(_checked_shape(pixels.shape))
-    return [_Plane(0, own, "", {}, wcs.Geometry()) for own in planes]
-
-
-@contextlib.contextmanager
-def _reading(name: str) -> Iterator[None]:
-    try:
-        # Archives' headers break the standard in many harmless ways.
-        with warnings.catch_warnings(action="ignore"), fits.blaming("", f"{name}:"):
-            yield
-    except CutoutError as error:
-        raise InputError(error.cause) from None
-
-
-@contextlib.contextmanager
-def _open(file: str) -> Iterator[Any]:
-    with fits.open_file("", file) as stream:
-        if hdus := plain_fits.hdus_of(stream):
-            yield hdus
-            return
-        from astropy.io import fits as astropy_fits
-
-        stream.seek(0)
-        with astropy_fits.open(stream, memmap=False) as hdus:
-            yield hdus
-
-
-def _is_light(hdu: Any) -> bool:
-    return not is_auxiliary(f"{hdu.name} {hdu.header.get('EXTTYPE', '')}")
-
-
-def _checked_shape(shape: tuple[int, ...]) -> tuple[int, int, int]:
-    *depths, rows, columns = shape
-    count = math.prod(depths)
-    if min(rows, columns) < _LEAST_SIDE or count * rows * columns > MAX_PIXELS:
-        limits = f"the least is {_LEAST_SIDE} across, and the most {MAX_PIXELS:,} in all"
-        advice = "; bands must come first, as (band, row, column)" * (count > MAX_PLANES)
-        raise CutoutError("", f"is {columns} x {rows} pixels; {limits}{advice}")
-    if not 0 < count <= MAX_PLANES:
-        cause = f"has {count} planes, and the limit is {MAX_PLANES}, the bands of one object"
-        raise CutoutError("", f"{cause}; give each object apart")
-    return count, rows, columns
-
-
-def _planes_of(hdus: Any, number: int, before: _Plane | None) -> list[_Plane]:
-    hdu, primary = hdus[number], hdus[0].header
-    header, (count, *_) = hdu.header, (shape := _checked_shape(hdu.shape))
-    try:
-        pixels = hdu.data.reshape(shape)
-    except TypeError, ValueError, EOFError:
-        raise CutoutError("", "is truncated: it ends before its pixels do; copy it again") from None
-    if count == 1:
-        bands = [_band(header) or band_named(hdu.name) or (_band(primary) if number else "")]
-    else:
-        listed = [band for band in str(header.get("BANDS", "")).lower() if band.isalpha()]
-        bands = (
-            [band if band in BANDS else "" for band in listed]
-            if len(listed) == count
-            else [""] * count
-        )
-    # The bands of one object share their pixels, and a WCS takes long to read.
-    if before and before.pixels.shape == shape[1:] and "" != before.band != bands[0] != "":
-        geometry = before.geometry
-    else:
-        geometry = _geometry(hdus, number)
-    return [
-        _Plane(number, own, band, header, geometry) for own, band in zip(pixels, bands, strict=True)
-    ]
-
-
-def _geometry(hdus: Any, number: int) -> wcs.Geometry:
-    """An extension that has none takes that of the primary header."""
-    tables = None if isinstance(hdus[0], plain_fits.Hdu) else hdus
-    own = wcs.geometry(hdus[number].header, hdus[number].shape, hdus=tables)
-    if own.scale is None and number:
-        return wcs.geometry(hdus[0].header, hdus[number].shape, hdus=tables)
-    return own
-
-
-def _band(header: Any) -> str:
-    """Of two filter wheels, one is clear."""
-    for key in _FILTER_KEYS:
-        if key in header and (band := band_named(str(header.get(key)))):
-            return band
-    return ""
+    return Source(name, frame, found[0].header, placed.wcs_header, is_disputed)

@@ -44,8 +44,7 @@ _LAYOUT = typed_table.Layout(
 
 
 class _Listed(NamedTuple):
-    name: str
-    files: dict[str, str]
+    files: frame_names.Files
     numbers: dict[str, float]
 
 
@@ -60,9 +59,10 @@ def read(
     galaxies, faults, unfit = [], [], []
     if len(listed := list(_listed(paths))) > MAX_GALAXIES:
         raise InputError(f"galaxies: there are over {MAX_GALAXIES:,}, which is the limit")
-    for name, files, given in listed:
+    for files, given in listed:
+        name = frame_names.name_of(files)
         try:
-            source = frames.in_bands(name, files, scale, None)
+            source = frames.in_bands(name, files, scale)
             if source.is_scale_disputed:
                 raise InputError(
                     f"{name}: has pixels of {source.frame.scale:.3g} arcsec, not {scale}"
@@ -89,7 +89,7 @@ def _listed(paths: Sequence[str | os.PathLike[str]]) -> Iterator[_Listed]:
     for table in tables:
         yield from typed_table.read(table, _LAYOUT, _row)[0]
     names = frame_names.expanded(path for path in paths if path not in tables)
-    yield from (_Listed(name, files, {}) for name, files in frame_names.by_object(names))
+    yield from (_Listed(files, {}) for files in frame_names.by_object(names))
 
 
 def _row(record: typed_table.Record) -> _Listed:
@@ -102,7 +102,7 @@ def _row(record: typed_table.Record) -> _Listed:
     for key, value in numbers.items():
         if cause := _out_of_range(key, value):
             raise record.fault(key, cause)
-    return _Listed(*objects[0], numbers)
+    return _Listed(objects[0], numbers)
 
 
 def _in_header(name: str, header: Any, given: dict[str, float]) -> dict[str, float]:

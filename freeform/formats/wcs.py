@@ -1,5 +1,6 @@
 """What a FITS header says of its pixels' size and orientation."""
 
+import cmath
 import math
 import re
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ _CELESTIAL_AXIS = re.compile("(RA--|DEC-|.LON|.LAT)-")
 _CD, _PC = ([f"{kind}{i}_{j}" for i in "12" for j in "12"] for kind in ("CD", "PC"))
 _SCALE_KEYS = *_CD, *_PC, "CDELT1", "CDELT2"
 _SIP_KEY = re.compile(r"[AB]P?_(ORDER|\d+_\d+)")
+_TABLE_KEY = re.compile(r"CPDIS|CPERR|D[PQ]\d|D2IM|AXISCORR")
 _BEYOND_PLAIN = "PV1_1", "PV2_1", "CROTA2", "PC001001", "CPDIS1", "CPDIS2", "D2IMDIS1", "AXISCORR"
 _AS_PLAIN = {"LONPOLE": (180,), "EQUINOX": (2000,), "RADESYS": ("ICRS", "FK5")}
 
@@ -71,6 +73,17 @@ def is_celestial(header: Any) -> bool:
     return all(_CELESTIAL_AXIS.match(str(header.get(key, ""))) for key in ("CTYPE1", "CTYPE2"))
 
 
+def direction(header: Any, shape: tuple[int, ...]) -> tuple[float, float, float] | None:
+    """The unit vector to the frame's middle; None unless the projection is the usual one."""
+    if header.get("CTYPE1") != "RA---TAN" or not _is_plain(header, []):
+        return None
+    _, east, north, declination = _projected(header, (shape[1] - 1) / 2, (shape[0] - 1) / 2)
+    raised = cmath.rect(1, declination) * complex(1, north) / math.hypot(1, east, north)
+    level = complex(raised.real, east / math.hypot(1, east, north))
+    level *= cmath.rect(1, math.radians(header.get("CRVAL1", 0)))
+    return level.real, level.imag, raised.imag
+
+
 def positive(header: Any, key: str) -> float | None:
     value = header.get(key)
     if value is not None and not (isinstance(value, int | float) and value > 0):
@@ -88,6 +101,9 @@ def on_sky(header: Any, columns: _Floats, rows: _Floats, hdus: Any = None) -> An
         # Drizzled frames keep coefficients that no longer apply, and astropy would use them.
         for key in set(filter(_SIP_KEY.fullmatch, header)):
             del header[key]
+    # Without their tables, these are wrong by a small part of a pixel.
+    for key in set(filter(_TABLE_KEY.match, header)) if hdus is None else ():
+        header.remove(key, ignore_missing=True, remove_all=True)
     return WCS(header, hdus, naxis=2).pixel_to_world(columns, rows).icrs
 
 
@@ -123,13 +139,19 @@ def _is_plain(header: Any, units: list[str]) -> bool:
     )
 
 
+def _projected(header: Any, column: float, row: float) -> tuple[list[float], float, float, float]:
+    """The matrix; the pixel's place east and north on the tangent plane; and that's declination."""
+    # Where a header has both, astropy takes PC.
+    a, b, c, d = matrix = _matrix(header, not any(key in header for key in _PC))
+    across, up = column + 1 - header.get("CRPIX1", 0), row + 1 - header.get("CRPIX2", 0)
+    degrees = a * across + b * up, c * across + d * up, header.get("CRVAL2", 0)
+    east, north, declination = map(math.radians, degrees)
+    return matrix, east, north, declination
+
+
 def _gnomonic(header: Any, column: float, row: float) -> _Floats:
     """`_celestial` in closed form, for the usual projection. It is 200 times as fast."""
-    # Where a header has both, astropy takes PC.
-    a, b, c, d = _matrix(header, not any(key in header for key in _PC))
-    across, up = column + 1 - header.get("CRPIX1", 0), row + 1 - header.get("CRPIX2", 0)
-    east, north = math.radians(a * across + b * up), math.radians(c * across + d * up)
-    declination = math.radians(header.get("CRVAL2", 0))
+    (a, b, c, d), east, north, declination = _projected(header, column, row)
     sine, cosine = math.sin(declination), math.cos(declination)
     # The point is at (x, east, z), with z towards the pole.
     x, z = cosine - north * sine, sine + north * cosine

@@ -27,9 +27,7 @@ def sersic(
 def at_radius(radius: Floats, flux: float, r_eff: float, index: float) -> Floats:
     depth = float(special.gammaincinv(2 * index, 0.5))
     peak = flux * depth ** (2 * index) / (math.pi * r_eff**2 * math.gamma(2 * index + 1))
-    # A power takes twice as long as a logarithm and an exponential.
-    power = np.exp(np.log(radius / float(r_eff) + 1e-30) / float(index))
-    return np.exp(-depth * power) * float(peak)
+    return np.exp(-depth * (radius / float(r_eff)) ** float(1 / index)) * float(peak)
 
 
 def elliptical_radius(points: Complexes | Floats, ellipticity: complex) -> Floats:

@@ -81,7 +81,7 @@ def _quantiles(values: Floats, shares: tuple[float, ...], fewest: int = 1) -> Fl
         return ordered.take([int(share * count) for share in shares], axis=1).T
     found = np.full((len(shares), len(values)), np.nan, np.float32)
     for band, own in enumerate(ordered):
-        if (count := own.searchsorted(np.float32("nan"))) >= fewest:
+        if (count := int(own.searchsorted(np.float32("nan")))) >= fewest:
             found[:, band] = [own[int(share * count)] for share in shares]
     return found
 

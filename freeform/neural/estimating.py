@@ -1,7 +1,9 @@
 """An isothermal ellipsoid from the cutout of a lens."""
 
 import cmath
+import functools
 import itertools
+import logging
 import math
 import os
 from collections.abc import Iterator
@@ -18,7 +20,7 @@ from freeform.frame import BANDS
 from freeform.imaging.standard import SIDE
 from freeform.neural import network
 from freeform.neural.designs import DESIGNS
-from freeform.neural.inputs import Inputs, check_scale, each_input, report
+from freeform.neural.inputs import Inputs, Objects, check_scale, report
 from freeform.neural.mixture import Mixture
 from freeform.neural.network import WRONG_SCALE
 from freeform.neural.stamps import stamp_of
@@ -117,7 +119,7 @@ class Estimate(NamedTuple):
 
 
 def estimate(
-    cutout: Inputs,
+    cutout: Inputs | Objects,
     *,
     pixel_scale: float | None = None,
     bands: str | None = None,
@@ -126,17 +128,17 @@ def estimate(
 ) -> Estimate:
     """Of one lens: a FITS file, one for each band, or an array (band, row, column).
 
-    `bands` names the planes of a file that does not. `centre` is the pixel (column, row) near the
-    lens, if that is not the middle. Raises InputError.
+    `bands` names a file's planes, or the files in their order. `centre` is a pixel (column, row)
+    near the lens, which then stands for the frame's middle. Raises InputError.
     """
-    objects = _objects(cutout)
+    objects, bands = Objects.of(cutout, bands)
     if len(objects) != 1:
         raise InputError(f"cutout: these are {len(objects)} objects; use estimate_each for many")
     return next(_estimates(objects, pixel_scale, bands, centre, weights, False, None))
 
 
 def estimate_each(
-    inputs: Inputs,
+    inputs: Inputs | Objects,
     *,
     pixel_scale: float | None = None,
     bands: str | None = None,
@@ -150,23 +152,10 @@ def estimate_each(
 
     An input that cannot be read is logged, and its message is added to `unreadable`.
     """
-    objects, is_helped = _objects(inputs), network.has_second_core(threads)
+    (objects, bands), is_helped = Objects.of(inputs, bands), network.has_second_core(threads)
     faults = [] if unreadable is None else unreadable
     with tqdm(objects, "Estimating", leave=False, disable=None if progress else True) as shown:
         yield from _estimates(shown, pixel_scale, bands, centre, weights, is_helped, faults)
-
-
-def count_objects(inputs: Inputs) -> int:
-    return len(_objects(inputs))
-
-
-def _objects(inputs: Inputs) -> list[tuple[str, Any]]:
-    """Each with its files by band, or its array."""
-    objects: list[tuple[str, Any]] = []
-    for is_file, run in itertools.groupby(each_input(inputs), lambda own: own[1] is None):
-        some = list(run)
-        objects += frame_names.by_object(name for name, _ in some) if is_file else some
-    return objects
 
 
 def _estimates(
@@ -179,15 +168,23 @@ def _estimates(
     unreadable: list[str] | None,
 ) -> Iterator[Estimate]:
     check_scale(pixel_scale)
-    bands = None if bands is None else frame_names.checked_bands(bands)
     net = network.load("estimate", weights)
 
+    @functools.cache
+    def guess(shape: tuple[int, ...]) -> float | None:
+        if weights is not None or shape != (SIDE, SIDE):
+            return None
+        note = f"{SIDE} x {SIDE} stamps with no pixel scale are taken as HSC's, at {_DESIGN.pixel}"
+        logging.getLogger("freeform").warning(
+            f"{note} arcsec; if they are not, give --pixel-scale."
+        )
+        return _DESIGN.pixel
+
     def items() -> Iterator[tuple[tuple[Estimate, tuple[complex, complex]], Floats, float]]:
-        for name, given in objects:
+        for own in objects:
+            name, given = own if isinstance(own, tuple) else (frame_names.name_of(own), own)
             try:
-                source = frames.in_bands(
-                    name, given, pixel_scale, bands, {(SIDE, SIDE): _DESIGN.pixel}
-                )
+                source = frames.in_bands(name, given, pixel_scale, bands, guess)
                 frame = source.frame
                 if centre and not all(
                     0 <= at <= 2 * end for at, end in zip(centre, frame.middle, strict=True)

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from freeform.arrays import Floats
 from freeform.errors import InputError
-from freeform.formats import frames, wcs
+from freeform.formats import frames
 from freeform.formats.frames import Source
 from freeform.formats.output import check_suffix, check_writable
 from freeform.frame import Frame
@@ -164,7 +164,7 @@ class _Search:
                 np.array([frame.middle]),
                 np.zeros(1, int),
             )
-        elif wcs.is_celestial(source.header):
+        else:
             rows["place"][:, 2:] = frames.degrees_at(source, places)
         kept = kept[np.argsort(demerit(rows[kept]), kind="stable")]
         best = places[kept[: self._most_pictures]].round().astype(int).tolist()

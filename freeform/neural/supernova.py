@@ -34,7 +34,7 @@ _Offset = Annotated[Number, Field(ge=-15, le=15)]
 
 @dataclass(frozen=True, config=CONFIG, kw_only=True)
 class Event(Record):
-    """Places are in arcsec, west and north of the frame's middle."""
+    """Places are in arcsec, west and north of the frame's middle, or of its given centre."""
 
     z_lens: _Redshift | None = None
     z_source: _Redshift | None = None
@@ -117,7 +117,7 @@ def _of_one(vector: Floats, event: Event) -> tuple[Complexes, Floats, Floats, Fl
     if event.image:
         # Beside the critical curve the search may miss it, and its twin.
         apart = np.abs(places - seen)
-        is_found = apart == min(apart.min(initial=np.inf), 0.03 * theta_E)
+        is_found = apart == min(apart.min(initial=np.inf), 0.03 * max(theta_E, 1))
         places = np.append(seen, places[~is_found])
     fields = sheared.fields(np.array([theta_E, 1, *vector[1:5], 0, 0, 0, 0]), places)
     fermat = np.abs(places - source) ** 2 / 2 - fields.potential

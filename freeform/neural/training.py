@@ -134,6 +134,6 @@ def _checked_outputs(path: Path, force: bool) -> Path:
     figure = path.with_name(f"{path.stem}-learning.png")
     for own in (path, figure):
         check_writable(own)
-    if path.exists() and not force:
-        raise InputError(f"{path}: exists; change -o, or replace it with --force")
+        if own.exists() and not force:
+            raise InputError(f"{own}: exists; change -o, or replace it with --force")
     return figure

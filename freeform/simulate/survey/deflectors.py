@@ -65,7 +65,7 @@ class Population:
             totals = np.bincount(bins.astype(int).ravel(), weights.ravel())
             weights /= np.maximum(totals, 1e-300)[bins.astype(int)]
         if radii == "logarithmic":
-            weights /= np.maximum(self._radii, least)
+            weights /= np.maximum(self._radii, 0.05)
         self._below = np.cumsum(weights / weights.sum())
 
     def draw(self, rng: np.random.Generator, count: int) -> list[Deflection]:
