@@ -82,6 +82,21 @@ def write(path, pixels, scale=None, **cards):
     return str(path)
 
 
+def write_stamps(folder):
+    """Those that the manual's examples use."""
+    rng, camera = np.random.default_rng(4), CAMERAS["HSC"]
+    pair = max(
+        (render(rng, camera, True) for _ in range(8)), key=lambda own: np.sum(own.lens - own.plain)
+    )
+    folder.mkdir()
+    for name, pixels in (
+        ("lens", pair.lens),
+        ("galaxy", pair.plain),
+        ("sky", rng.normal(size=(64, 64))),
+    ):
+        write(folder / f"{name}.fits", pixels, camera.pixel)
+
+
 def model_of(camera):
     data = ImageData(**simulation_util.data_configure_simple(camera.side, camera.pixel))
     if camera.fwhm < 0.3:

@@ -9,6 +9,7 @@ import frames
 import manual
 import numpy as np
 import pytest
+import survey_peer
 import yaml
 from conftest import EXAMPLES, ROOT
 from manual import Block
@@ -44,6 +45,8 @@ def follow(folder, request):
         if any(word in block.code for block in examples for word in ("cutout.fits", "hst.yaml")):
             request.getfixturevalue("frame").write(folder, kinematics=False).rename("hst.yaml")
             shutil.copy("image.fits", "cutout.fits")
+        if any("stamps" in block.code.replace("--stamps", "") for block in examples):
+            survey_peer.write_stamps(folder / "stamps")
         manual.run(examples, page, names)
         return names
 

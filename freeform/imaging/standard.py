@@ -109,12 +109,7 @@ def _faults(crop: Floats, stamps: Floats, sky: Floats, noise: Floats) -> list[st
 
 
 def _is_identity(weights: Floats) -> bool:
-    return bool(
-        weights.shape[1] == SIDE
-        and weights[0, 0] > 0.99
-        and weights[-1, -1] > 0.99
-        and weights[9, 9] > 0.99
-    )
+    return bool(weights.shape[1] == SIDE and weights.trace() > SIDE - 0.3)
 
 
 @functools.lru_cache(maxsize=64)
