@@ -9,14 +9,18 @@ each HDU), galaxies/hsc_spiral/, and hsc/holismokes_mocks/ (griz, with another n
 
 import argparse
 import json
+import re
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from astropy.io import fits
 
 import freeform
 
 HSC_PIXEL = 0.168
+QUASARS = {"DESJ0408": 1.92, "HE0435": 1.22, "PG1115": 1.08, "RXJ1131": 1.63, "WFI2033": 0.94}
+"""The Einstein radii of the main galaxies, from the TDCOSMO sample of Birrer et al. 2020."""
 
 
 def verdict(own: freeform.Candidate) -> str:
@@ -46,7 +50,8 @@ def main() -> None:
     for file in sorted(
         [*data.glob("real/images/*/*_image.fits"), *data.glob("real/images/*/archive*")]
     ):
-        row(f"{file.parent.name}, {file.stem}", [file], None)
+        name = file.parent.name
+        row(f"{name}, {file.stem}", [file], QUASARS.get(re.split("[-+]", name)[0]))
 
     for file in sorted(data.glob("galaxies/cosmos_[bf]*.fits")):
         found = freeform.find(file)
@@ -56,13 +61,29 @@ def main() -> None:
 
     mocks = data / "hsc/holismokes_mocks"
     listed = json.loads((mocks / "parameters.json").read_text())["lenses"]
-    ours = freeform.estimate_each([mocks / own["file"] for own in listed], bands="g-r-i-z-")
+    ours = freeform.estimate_each(
+        [mocks / own["file"] for own in listed], pixel_scale=HSC_PIXEL, bands="g-r-i-z-"
+    )
     pairs = [(one, own) for one, own in zip(ours, listed, strict=True) if not one.flag]
     apart = np.array([one.theta_E - own["median"]["theta_E"] for one, own in pairs])
     errors = [np.hypot(one.theta_E_sigma, own["sigma"]["theta_E"]) for one, own in pairs]
     print(f"HOLISMOKES: {len(pairs)} of {len(listed)} answered")
     print(f"  median difference {np.median(apart):+.2f}, of size {np.median(np.abs(apart)):.2f}")
     print(f"  {np.sum(np.abs(apart) < errors)} within the joint error")
+    print(f"  {np.sum(np.abs(apart) > 3 * np.array(errors))} beyond three times that")
+    # Each even HDU seems to hold the arcs that were added to the one before.
+    hdus = [
+        np.array([fits.getdata(mocks / own["file"], at) for at in range(1, 9)]) for own in listed
+    ]
+    plain = [own[::2] - own[1::2] for own in hdus]
+    flags = Counter(
+        own.flag for own in freeform.estimate_each(plain, pixel_scale=HSC_PIXEL, bands="griz")
+    )
+    print(
+        "  without their arcs:",
+        dict(Counter(map(verdict, freeform.find(plain, pixel_scale=HSC_PIXEL)))),
+        dict(flags),
+    )
 
 
 if __name__ == "__main__":

@@ -195,7 +195,10 @@ def test_the_network_s_prior_holds_the_truth_and_gives_H0(observed, truths):
         assert mixture.covariances.shape == (1, 2, 11, 11)
         pulls = (
             median
-            - np.append(vector_of(truth)[:8], [*truth["source"].values(), truth["light"]["r_eff"]])
+            - np.append(
+                vector_of(truth)[:8],
+                [truth["source"]["x"], truth["source"]["y"], truth["light"]["r_eff"]],
+            )
         ) / error
         assert np.abs(pulls).max() < 4
     results = applied("bnn", observed)
@@ -205,7 +208,8 @@ def test_the_network_s_prior_holds_the_truth_and_gives_H0(observed, truths):
 
 def test_bnn_fails_a_frame_that_is_not_its_lens_s(observed):
     cross, cusp = observed[:2]
-    other = cross._replace(lens=replace(cross.lens, imaging=cusp.lens.imaging))
+    wide = tuple(replace(own, x=3 * own.x) for own in cross.lens.images)
+    other = cross._replace(lens=replace(cross.lens, images=wide))
     negative = copy.copy(cusp.lens.imaging)
     object.__setattr__(negative, "image", -negative.image)
     notes = applied("bnn", [other, cusp._replace(lens=replace(cusp.lens, imaging=negative))]).notes

@@ -193,6 +193,10 @@ def test_a_galaxy_with_no_arcs_gets_no_estimate(coloured):
     assert flags.count("no lens") >= 90
 
 
+def test_a_frame_that_cannot_hold_a_ring_gets_no_estimate(clearest):
+    assert freeform.estimate(clearest.lens[:, 27:38, 27:38], pixel_scale=0.168).flag == "too small"
+
+
 def test_the_command_ranks_a_pile_and_goes_on_past_bad_files(pairs, shell, tmp_path, caplog):
     brightest = max(pairs["Hubble"], key=lambda own: (own.lens - own.plain).sum())
     noise = np.random.default_rng(0).normal(size=(64, 64))
@@ -243,7 +247,7 @@ def test_a_wide_field_is_searched_and_each_lens_is_listed_once(coloured, tmp_pat
     assert len(found) < 8
     first = found[0]
     assert (first.ra, first.dec) == pytest.approx(
-        WCS(sky(0.168)).pixel_to_world_values(first.column, first.row), abs=2e-5
+        np.array(WCS(sky(0.168)).pixel_to_world_values(first.column, first.row)), abs=2e-5
     )
     assert [own.flag for own in freeform.find(rng.normal(size=(300, 300)), pixel_scale=0.2)] == [
         "empty"

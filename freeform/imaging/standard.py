@@ -20,6 +20,8 @@ _MOST_ZEROS = 0.02
 """More exact zeros than this share are padding."""
 _FLAT_TOP, _BRIGHT = 5, 15
 """A source is saturated if so many pixels equal its peak, so many times the noise above the sky."""
+_RIPPLE, _BROAD = 0.04, 0.3
+"""Or if, of those above half of its height, the second share lies within the first of its peak."""
 _CLEANEST = 1e6
 _CORE = slice(SIDE // 2 - 2, SIDE // 2 + 2)
 
@@ -91,21 +93,32 @@ def _faults(crop: Floats, stamps: Floats, sky: Floats, noise: Floats) -> list[st
     # A saturated star at the edge does no harm.
     inner = crop[:, rows // 6 : rows - rows // 6, columns // 6 : columns - columns // 6]
     peaks = np.fmax.reduce(inner, axis=(1, 2), initial=-np.inf)
-    tops = (inner == peaks[:, None, None]).sum(axis=(1, 2))
     holes = np.isnan(np.fmax.reduce(stamps[:, _CORE, _CORE], axis=(1, 2)))
     faults = []
-    for height, deviation, top, hole in zip(
-        (peaks - sky).tolist(), noise.tolist(), tops.tolist(), holes.tolist(), strict=True
+    for pixels, peak, height, deviation, hole in zip(
+        inner, peaks, (peaks - sky).tolist(), noise.tolist(), holes.tolist(), strict=True
     ):
-        if not (height > 0 and deviation >= 0) or top > inner[0].size / 2:
+        if not (height > abs(peak) / _CLEANEST and deviation >= 0):
             faults.append(MASKED if hole and deviation > 0 else NO_DATA)
-        elif top >= _FLAT_TOP and height > _BRIGHT * deviation:
+        elif height > _BRIGHT * deviation and _is_clipped(pixels, peak, height):
             faults.append(SATURATED)
         elif height > _CLEANEST * deviation:
             faults.append(NO_NOISE)
         else:
             faults.append(MASKED if hole else "")
     return faults
+
+
+def _is_clipped(pixels: Floats, peak: float, height: float) -> bool:
+    """A flat field ripples a flat top, which is then still far broader than any smooth peak's."""
+    top = np.count_nonzero(pixels > peak - _RIPPLE * height)
+    return bool(
+        top >= _FLAT_TOP
+        and (
+            top > _BROAD * np.count_nonzero(pixels > peak - height / 2)
+            or np.count_nonzero(pixels == peak) >= _FLAT_TOP
+        )
+    )
 
 
 def _is_identity(weights: Floats) -> bool:

@@ -51,7 +51,7 @@ _SIE = "ellipticity", "shear", "centre", "source"
 DESIGNS = {
     "find": Design(0.125, 1, ("centre",), (16, 32, 48, 64, 128), 0.01, 260_000, 14),
     "estimate": Design(
-        0.168, len(BANDS), ("theta_E", *_SIE), (16, 32, 48, 64, 160), 0.25, 130_000, 14
+        0.168, len(BANDS), ("theta_E", *_SIE), (16, 32, 48, 64, 160), 0.25, 160_000, 17
     ),
     "bnn": Design(
         0.08, 1, ("theta_E", "slope", *_SIE, "r_eff"), (16, 32, 48, 64, 160), 0.4, 110_000, 16

@@ -1,12 +1,11 @@
 """An isothermal ellipsoid from the cutout of a lens."""
 
 import cmath
-import functools
 import itertools
 import logging
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +35,11 @@ NUMBERS = {
     "e1": _AT["ellipticity"].start,
     "e2": _AT["ellipticity"].start + 1,
 }
+TOO_SMALL = "too small"
+_LEAST_WIDTH, _LEAST_RADII = 2.0, 2.4
+"""Of a frame that can show a lens: in arcsec, and in Einstein radii."""
 _ADVICE = {
+    TOO_SMALL: "the frame is too small to hold the ring",
     "empty": "it shows no source near its middle",
     "saturated": "it is saturated",
     "masked": "its middle is masked",
@@ -134,7 +137,7 @@ def estimate(
     objects, bands = Objects.of(cutout, bands)
     if len(objects) != 1:
         raise InputError(f"cutout: these are {len(objects)} objects; use estimate_each for many")
-    return next(_estimates(objects, pixel_scale, bands, centre, weights, False, None))
+    return next(_Estimator(pixel_scale, bands, centre, weights).each(objects, False, None))
 
 
 def estimate_each(
@@ -155,63 +158,84 @@ def estimate_each(
     (objects, bands), is_helped = Objects.of(inputs, bands), network.has_second_core(threads)
     faults = [] if unreadable is None else unreadable
     with tqdm(objects, "Estimating", leave=False, disable=None if progress else True) as shown:
-        yield from _estimates(shown, pixel_scale, bands, centre, weights, is_helped, faults)
+        yield from _Estimator(pixel_scale, bands, centre, weights).each(shown, is_helped, faults)
 
 
-def _estimates(
-    objects: Any,
-    pixel_scale: float | None,
-    bands: str | None,
-    centre: tuple[float, float] | None,
-    weights: _Path | None,
-    is_helped: bool,
-    unreadable: list[str] | None,
-) -> Iterator[Estimate]:
-    check_scale(pixel_scale)
-    net = network.load("estimate", weights)
+class _Read(NamedTuple):
+    """What is known of a frame before the network has seen it."""
 
-    @functools.cache
-    def guess(shape: tuple[int, ...]) -> float | None:
-        if weights is not None or shape != (SIDE, SIDE):
-            return None
-        note = f"{SIDE} x {SIDE} stamps with no pixel scale are taken as HSC's, at {_DESIGN.pixel}"
-        logging.getLogger("freeform").warning(
-            f"{note} arcsec; if they are not, give --pixel-scale."
-        )
-        return _DESIGN.pixel
+    estimate: Estimate
+    axes: tuple[complex, complex]
+    narrowest: float
 
-    def items() -> Iterator[tuple[tuple[Estimate, tuple[complex, complex]], Floats, float]]:
+
+class _Estimator:
+    def __init__(
+        self,
+        pixel_scale: float | None,
+        bands: str | None,
+        centre: tuple[float, float] | None,
+        weights: _Path | None,
+    ) -> None:
+        check_scale(pixel_scale)
+        self._scale, self._bands, self._centre = pixel_scale, bands, centre
+        self._net = network.load("estimate", weights)
+        self._may_guess, self._has_guessed = weights is None, False
+
+    def each(
+        self, objects: Iterable[Any], is_helped: bool, unreadable: list[str] | None
+    ) -> Iterator[Estimate]:
+        """With no list for them, errors are raised."""
+        with threadpool_limits(1, "blas"):
+            for batch, answers in self._net.each(self._items(objects, unreadable), is_helped):
+                yield from _answered(batch, answers)
+
+    def _items(
+        self, objects: Iterable[Any], unreadable: list[str] | None
+    ) -> Iterator[tuple[_Read, Floats, float]]:
         for own in objects:
-            name, given = own if isinstance(own, tuple) else (frame_names.name_of(own), own)
             try:
-                source = frames.in_bands(name, given, pixel_scale, bands, guess)
-                frame = source.frame
-                if centre and not all(
-                    0 <= at <= 2 * end for at, end in zip(centre, frame.middle, strict=True)
-                ):
-                    raise InputError(f"{name}: centre must be a column and a row within the frame")
+                yield self._item(
+                    *(own if isinstance(own, tuple) else (frame_names.name_of(own), own))
+                )
             except InputError as error:
                 if unreadable is None:
                     raise
                 report(error, unreadable)
-                continue
-            stamp = np.zeros((_DESIGN.bands, SIDE, SIDE), np.float32)
-            if not (
-                fault := WRONG_SCALE * source.is_scale_disputed or net.scale_fault(frame.scale)
-            ):
-                stamp, fault = stamp_of(frame, _DESIGN, centre and (centre[0], centre[1]))
-            seen = "".join(itertools.compress(BANDS, stamp[:, SIDE // 2].any(axis=1)))
-            yield (Estimate(name, seen or frame.bands, fault), frame.axes), stamp[None], frame.scale
 
-    with threadpool_limits(1, "blas"):
-        for tags, answers in net.each(items(), is_helped):
-            mixture = answers.mixture().turned(_DESIGN, [axes for _, axes in tags])
-            numbers = np.stack(mixture.summarised(), axis=-1)[:, [*NUMBERS.values()]]
-            rows = numbers.reshape(len(tags), -1).round(4).tolist()
-            for at, ((own, _), flag) in enumerate(
-                zip(tags, answers.flags(needs_lens=True), strict=True)
-            ):
-                if flag := own.flag or flag:
-                    yield own._replace(flag=flag)
-                else:
-                    yield Estimate._make((own.file, own.bands, None, *rows[at], mixture.only(at)))
+    def _item(self, name: str, given: Any) -> tuple[_Read, Floats, float]:
+        source = frames.in_bands(name, given, self._scale, self._bands, self._guess)
+        frame, centre = source.frame, self._centre or source.frame.middle
+        if not all(0 <= at <= 2 * end for at, end in zip(centre, frame.middle, strict=True)):
+            raise InputError(f"{name}: centre must be a column and a row within the frame")
+        narrowest = min(frame.pixels.shape[1:]) * frame.scale
+        fault = WRONG_SCALE if source.is_scale_disputed else self._net.scale_fault(frame.scale)
+        if fault := fault or TOO_SMALL * (narrowest < _LEAST_WIDTH):
+            stamp: Floats = np.zeros((_DESIGN.bands, SIDE, SIDE), np.float32)
+        else:
+            stamp, fault = stamp_of(frame, _DESIGN, (centre[0], centre[1]))
+        seen = "".join(itertools.compress(BANDS, stamp[:, SIDE // 2].any(axis=1)))
+        read = _Read(Estimate(name, seen or frame.bands, fault), frame.axes, narrowest)
+        return read, stamp[None], frame.scale
+
+    def _guess(self, shape: tuple[int, ...]) -> float | None:
+        if not self._may_guess or shape != (SIDE, SIDE):
+            return None
+        if not self._has_guessed:
+            self._has_guessed = True
+            note = f"{SIDE} x {SIDE} stamps with no scale are taken as HSC's, at {_DESIGN.pixel}"
+            logging.getLogger("freeform").warning(
+                f"{note} arcsec; if they are not, give --pixel-scale."
+            )
+        return _DESIGN.pixel
+
+
+def _answered(batch: tuple[_Read, ...], answers: network.Answers) -> Iterator[Estimate]:
+    mixture = answers.mixture().turned(_DESIGN, [read.axes for read in batch])
+    numbers = np.stack(mixture.summarised(), axis=-1)[:, [*NUMBERS.values()]]
+    rows, flags = numbers.reshape(len(batch), -1).round(4).tolist(), answers.flags(needs_lens=True)
+    for at, (own, _, narrowest) in enumerate(batch):
+        if flag := own.flag or flags[at] or TOO_SMALL * (narrowest < _LEAST_RADII * rows[at][0]):
+            yield own._replace(flag=flag)
+        else:
+            yield Estimate._make((own.file, own.bands, None, *rows[at], mixture.only(at)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from freeform.arrays import Floats
 from freeform.challenge.methods import power_law
-from freeform.challenge.methods.power_law_fit import MOST_OFFSET, balanced, place_errors
+from freeform.challenge.methods.power_law_fit import balanced, place_errors
 from freeform.challenge.methods.results import Context, Results
 from freeform.challenge.observation import Observation
 from freeform.constraints.dispersion import Dispersion
@@ -20,6 +20,8 @@ from freeform.neural import network
 from freeform.neural.mixture import Mixture
 from freeform.neural.stamps import stamp_of
 
+_MOST_CHI2 = 50
+"""Of the places and the prior together, which leave a quad 10 degrees of freedom."""
 _R_EFF = SIZE
 """Its place in the network's vector, after those of `sheared`."""
 
@@ -84,7 +86,7 @@ def _of_gaussian(observation: Observation, mean: Floats, covariance: Floats) -> 
     fits = [sheared.least_squares(residuals, start, 1e-6) for start in starts]
     best = min(fits, key=lambda fit: np.nan_to_num(fit.cost, nan=np.inf))
     # Far out in the network's tails, the frame is not one that it knows.
-    if not np.mean(best.fun**2) < MOST_OFFSET:
+    if not 2 * best.cost < _MOST_CHI2:
         return None
     _, values, axes = np.linalg.svd(best.jac, full_matrices=False)
     evidence = -best.cost - np.log(values).sum() - np.log(root.diagonal()).sum()

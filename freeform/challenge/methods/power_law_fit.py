@@ -24,7 +24,7 @@ _OFFSET_SIGMA = 0.002
 """In arcsec: how far the quasar's images may lie from where a smooth lens puts them."""
 _NUDGE = 1e-4
 _PAIRS, _SEARCHED = 128, 150
-MOST_OFFSET = 5
+_MOST_OFFSET = 5
 """The images' rms offset, in its errors."""
 
 
@@ -79,7 +79,7 @@ def fit(observation: Observation) -> PowerLawDescent:
     for start in _starts(observation.lens):
         descent = PowerLawDescent(observation, frame, start)
         fault = descent.finish().fault
-        if not fault and descent.offset < MOST_OFFSET:
+        if not fault and descent.offset < _MOST_OFFSET:
             return descent
     fault = fault or f"it misses the images by {descent.offset:.0f} errors"
     raise ExplainedError(advice=f"no power law describes the frame: {fault}")

@@ -24,7 +24,9 @@ _CLUTTERED = 2.2
 _LEAST_RESOLVED = 1.0
 """A lens's Einstein radius, over the PSF's FWHM."""
 _FINDER_KINDS = {"star": 14, "galaxy": 39, "lens": 41, "empty": 2, "saturated": 2, "strange": 2}
-_ESTIMATOR_KINDS = {"star": 1, "galaxy": 6, "lens": 88, "empty": 1, "saturated": 1, "strange": 3}
+_ESTIMATOR_KINDS = {"star": 1, "galaxy": 14, "lens": 80, "empty": 1, "saturated": 1, "strange": 3}
+_FAINT_SHARE, _FAINTEST = 0.14, 1.5
+"""Of the estimator's lenses. Without some that hardly show, it would take any lump for an arc."""
 _MORPHOLOGIES = {
     galaxies.elliptical: 0.42,
     galaxies.pair: 0.18,
@@ -89,6 +91,7 @@ def for_estimator(
     centre = complex(rng.uniform(-reach, reach), rng.uniform(-reach, reach))
     shot = _Shot(rng, wanted, deflection, taken, centre, 5)
     shot.quasar_share = 0.25 if is_space else 0.05
+    shot.is_faint, shot.is_disturbed = draws.chance(rng, _FAINT_SHARE), draws.chance(rng, 0.4)
     if kind == "strange" and draws.chance(rng, 0.6):
         return _at_wrong_scale(rng, shot.of("lens"), wanted.least_theta_E)
     return shot.of(kind)
@@ -117,7 +120,8 @@ def _at_wrong_scale(rng: np.random.Generator, lens: Example, least: float) -> Ex
 
 
 class _Shot:
-    quasar_share, reach, cluttered, is_centred_on_image = 0.0, 0.6, 1.0, False
+    quasar_share, reach, cluttered = 0.0, 0.6, 1.0
+    is_centred_on_image = is_faint = is_disturbed = False
 
     def __init__(
         self,
@@ -191,6 +195,8 @@ class _Shot:
         if is_bright:
             galaxy = galaxy._replace(magnitude=self._faintest(galaxy.r_eff, 2000))
         draw(scene, galaxy._replace(r_eff=max(galaxy.r_eff, 0.8 * self._taken.fwhm)))
+        if self.is_disturbed:
+            galaxies.disturbances(scene, galaxy)
         return galaxy.magnitude, draw.__name__
 
     def _deflector(self) -> Galaxy:
@@ -212,6 +218,8 @@ class _Shot:
             galaxy = galaxy._replace(magnitude=galaxy.magnitude + rng.uniform(0, 6))
         is_pair = self._crowding and draws.chance(rng, 0.1)
         (galaxies.pair if is_pair else galaxies.elliptical)(scene, galaxy)
+        if self.is_disturbed:
+            galaxies.disturbances(scene, galaxy)
         galaxies.neighbours(scene, self._crowding, galaxy.centre, 0.8, min(galaxy.magnitude, 22))
         rest = scene.observed()
         detail = f"{'quasar' if is_quasar else 'galaxy'}, {lensing.images.size} images"
@@ -241,6 +249,8 @@ class _Shot:
         if draws.chance(rng, 0.25):
             shape = draws.shape(rng, 0.5)
         shear = draws.scatter(rng, 0.03) * draws.chance(rng, 0.75)
+        if self.is_disturbed and draws.chance(rng, 0.3):
+            centre += draws.scatter(rng, 0.15)
         mass = self._deflection.theta_E, 1.0, shape, shear, centre + draws.scatter(rng, 0.02)
         return arcs.place_source(rng, *mass, self._wanted.images, self.reach)
 
@@ -264,6 +274,8 @@ class _Shot:
         pixels = scene.observed()
         signal = max(arcs.signal(pixels, rest, self._knee, taken, lensing.theta_E), 1e-3)
         least = LEAST_SIGNAL * (self.cluttered if self._crowding or self._is_hit else 1)
-        if signal < least:
+        if self.is_faint:
+            pixels *= min(draws.log_uniform(rng, _FAINTEST, least) / signal, 1)
+        elif signal < least:
             pixels *= least * draws.log_uniform(rng, 1, 3) / signal
         return pixels

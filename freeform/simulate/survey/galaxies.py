@@ -104,6 +104,22 @@ def pair(scene: Scene, galaxy: Galaxy) -> None:
         _tail(scene, galaxy)
 
 
+def disturbances(scene: Scene, galaxy: Galaxy) -> None:
+    """What surrounds real massive galaxies: lopsided light, shells or a disc, and companions."""
+    rng, count = scene.rng, int(scene.rng.integers(2, 8))
+    places = galaxy.centre + rng.normal(0, 1.2 * max(galaxy.r_eff, 1), 2 * count).view(complex)
+    glow = scene.canvas.spots(places, rng.dirichlet(np.ones(count)), rng.uniform(0.3, 1.3, count))
+    scene.add(glow, galaxy.magnitude + rng.uniform(1.5, 4), galaxy.colour - rng.uniform(0, 0.8))
+    if draws.chance(rng, 0.25):
+        fainter = galaxy.magnitude + rng.uniform(1, 3)
+        draw = draws.one_of(rng, {spiral: 1, _tail: 1})
+        draw(scene, galaxy._replace(magnitude=fainter, r_eff=rng.uniform(1.2, 2.8)))
+    for _ in range(rng.poisson(1.5)):
+        place = galaxy.centre + draws.any_way(rng, rng.uniform(1, 25) ** 0.5)
+        colour = galaxy.colour if draws.chance(rng, 0.35) else rng.uniform(0.2, 2.2)
+        _neighbour(scene, place, max(rng.uniform(21, 25.5), galaxy.magnitude + 1), colour)
+
+
 def neighbours(
     scene: Scene, density: float, subject: complex, clearance: float, subject_magnitude: float
 ) -> None:
