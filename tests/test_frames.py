@@ -8,12 +8,14 @@ import pytest
 from astropy.io import fits
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 from survey_peer import write
 
 from freeform import InputError
 from freeform.formats import frame_names, frames, plain_fits, wcs
 from freeform.frame import Frame
 from freeform.imaging.standard import noise_of, standardised
+from freeform.imaging.stretch import sharpened, stretch
 from freeform.neural.inputs import Objects
 
 NOISE = np.random.default_rng(0).normal(size=(5, 40, 48))
@@ -234,6 +236,18 @@ def test_a_stamp_is_the_same_in_any_units(gain, sky):
     np.testing.assert_allclose(
         standardised(other, 0.125).stamps, standardised(frame, 0.125).stamps, atol=2e-3
     )
+
+
+@given(seed=st.integers(0, 1000), size=st.floats(0.1, 1e4))
+def test_the_compiled_stretch_is_its_formula(seed, size):
+    pixels = np.random.default_rng(seed).exponential(size, (2, 64, 64)).astype(np.float32)
+    pixels[0, 3, :9] = np.nan
+    sky, unit = np.array([[0.1, 0.3], [1, 2]], np.float32)
+    plain = np.nan_to_num(np.arcsinh((pixels - sky[:, None, None]) / unit[:, None, None]))
+    smooth = ndimage.gaussian_filter(plain, (0, 2, 2))
+    stretch(pixels, sky, unit)
+    wanted = plain / 2 + np.tanh(1.5 * (1 + smooth.clip(0, 3)) * (plain - smooth))
+    np.testing.assert_allclose(sharpened(pixels), wanted, atol=2e-4)
 
 
 def test_the_noise_is_measured_under_a_galaxy_and_beside_padding():

@@ -8,6 +8,7 @@ import numpy as np
 
 from freeform.arrays import Floats
 from freeform.frame import Frame
+from freeform.imaging.stretch import stretch
 
 SIDE = 64
 _MAD_OF_SECOND_DIFFERENCES = 0.6745 * 6**0.5
@@ -40,7 +41,7 @@ def standardised(frame: Frame, pixel: float, centre: tuple[float, float] | None 
     column, row = centre or frame.middle
     rows, down = _weights(frame.pixels.shape[1], pixel / frame.scales[1], row)
     columns, across = _weights(frame.pixels.shape[2], pixel / frame.scales[0], column)
-    crop = frame.pixels[:, rows, columns].astype(np.float32)
+    crop = frame.pixels[:, rows, columns].astype(np.float32, order="C")
     with np.errstate(all="ignore"):
         known = np.isfinite(crop)
         if np.count_nonzero(crop == 0) > _MOST_ZEROS * crop[0].size:
@@ -56,12 +57,8 @@ def standardised(frame: Frame, pixel: float, centre: tuple[float, float] | None 
         noise = noise_of(crop)
         sky, outskirts = _quantiles(stamps[:, ::2, ::2], (_SKY, _OUTSKIRTS))
         faults = _faults(crop, stamps, sky, noise)
-        stamps -= sky[:, None, None]
         linear = np.hypot(_SOFTENING * min(frame.scale / pixel, 1) * noise, outskirts - sky)
-        stamps /= linear[:, None, None]
-        # As arcsinh, which is several times slower.
-        stamps = np.log(np.sqrt(stamps.clip(-10, 1e9, out=stamps) ** 2 + 1) + stamps)
-    np.copyto(stamps, 0, where=np.isnan(stamps))
+        stretch(stamps, sky, linear)
     if any(faults):
         stamps[[bool(fault) for fault in faults]] = 0
     return Standard(stamps, faults)

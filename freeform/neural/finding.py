@@ -16,12 +16,12 @@ from freeform.formats.frames import Source
 from freeform.formats.output import check_suffix, check_writable
 from freeform.frame import Frame
 from freeform.imaging.standard import NO_DATA, SIDE, standardised
+from freeform.imaging.stretch import sharpened
 from freeform.neural import fields, network
 from freeform.neural.candidates import FLAGS, ROW, Candidates, demerit
 from freeform.neural.designs import LENS
 from freeform.neural.inputs import Inputs, check_scale, each_input, report
 from freeform.neural.network import WRONG_SCALE, Answers, Network
-from freeform.neural.stamps import sharpened
 from freeform.plot import SUFFIXES
 
 SHEET_STAMPS, MAX_SHEET_STAMPS = 48, 400

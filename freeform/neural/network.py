@@ -25,7 +25,7 @@ SHIPPED = Path(__file__).parent / "weights"
 _MOST_BYTES = 100_000_000
 _FINER, _COARSER = 1.55, 1.15
 """How far a frame's pixels may be beyond those of the training set. Fine ones are binned anyway."""
-_BATCH, _IN_CACHE = 64, 4
+_BATCH, _IN_CACHE = 64, 16
 
 
 class Answers(NamedTuple):
