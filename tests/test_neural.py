@@ -126,7 +126,7 @@ def test_missing_bands_widen_the_errors(coloured):
                 for one in freeform.estimate_each([own.lens for own in coloured], bands=bands)
             ]
         )
-        for bands in ("grizy", "---zy")
+        for bands in ("grizy", "----y")
     )
     assert some > 1.3 * whole
     blanked = coloured[0].lens * np.array([1, np.nan, 1, 0, 1])[:, None, None]

@@ -105,7 +105,7 @@ def pair(scene: Scene, galaxy: Galaxy) -> None:
 
 
 def disturbances(scene: Scene, galaxy: Galaxy) -> None:
-    """What surrounds real massive galaxies: lopsided light, shells or a disc, and companions."""
+    """What surrounds real massive galaxies: lopsided light, a disc or a tail, and companions."""
     rng, count = scene.rng, int(scene.rng.integers(2, 8))
     places = galaxy.centre + rng.normal(0, 1.2 * max(galaxy.r_eff, 1), 2 * count).view(complex)
     glow = scene.canvas.spots(places, rng.dirichlet(np.ones(count)), rng.uniform(0.3, 1.3, count))
