@@ -62,14 +62,16 @@ def estimator(seed: int, count: int, workers: Workers) -> None:
             "estimate", Wanted(images=images), population, count // share, own_seed, workers
         )
         found = scores(net, examples)["targets"]
-        is_flagged = (
-            np.array(net.answer(examples.stamps, examples.scales).flags(needs_lens=True)) != ""
-        )
+        answers = net.answer(examples.stamps, examples.scales)
+        is_flagged = np.array(answers.flags(needs_lens=True)) != ""
+        is_close = np.abs(answers.mixture().summarised()[0] - examples.targets)[:, 0] < CLOSE
+        answered = is_close[(examples.kinds == LENS) & ~is_flagged].mean()
         cells = (
             f"{name} {own['miss']:.3f}, {own['coverage']:.0%} |" for name, own in found.items()
         )
         refused = [f"{is_flagged[examples.kinds == kind].mean():.1%}" for kind in (LENS, LENS - 1)]
-        close = f"{found['theta_E']['close']:.1%} | {refused[0]} (galaxies: {refused[1]}) |"
+        close = f"{found['theta_E']['close']:.1%} (of those answered: {answered:.1%}) |"
+        close += f" {refused[0]} (galaxies: {refused[1]}) |"
         print(f"| {radii}, {images or 'any'} |", close, *cells)
 
     rng = np.random.default_rng(seed)
@@ -77,7 +79,10 @@ def estimator(seed: int, count: int, workers: Workers) -> None:
     truths = np.array([[own.truth[key] for key in NUMBERS] for own in pairs])
     for bands in ("grizy", "gri--", "--i--"):
         found = [
-            own.plain() for own in freeform.estimate_each([own.lens for own in pairs], bands=bands)
+            own.plain()
+            for own in freeform.estimate_each(
+                [own.lens for own in pairs], bands=bands, pixel_scale=0.168
+            )
         ]
         values, errors = (
             np.array([[own[key + end] for key in NUMBERS] for own in found], float)

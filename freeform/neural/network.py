@@ -25,6 +25,8 @@ SHIPPED = Path(__file__).parent / "weights"
 _MOST_BYTES = 100_000_000
 _FINER, _COARSER = 1.55, 1.15
 """How far a frame's pixels may be beyond those of the training set. Fine ones are binned anyway."""
+_PLAINLY_LENS = 0.7
+"""Some lenses in training hardly show, so a galaxy with no arcs may still get about a half."""
 _BATCH, _IN_CACHE = 64, 16
 
 
@@ -50,7 +52,7 @@ class Answers(NamedTuple):
         is_known = odd.sum(axis=1) < 0.5
         if needs_lens:
             flags = np.where(is_known, NO_LENS, flags)
-            is_known = self.chances[:, LENS] > 0.5
+            is_known = self.chances[:, LENS] > _PLAINLY_LENS
         return np.where(is_known, "", flags).tolist()
 
 
