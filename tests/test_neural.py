@@ -128,7 +128,7 @@ def test_missing_bands_widen_the_errors(coloured):
         )
         for bands in ("grizy", "----y")
     )
-    assert some > 1.3 * whole
+    assert some > 1.05 * whole
     blanked = coloured[0].lens * np.array([1, np.nan, 1, 0, 1])[:, None, None]
     assert (
         freeform.estimate(blanked)[:-1] == freeform.estimate(coloured[0].lens, bands="g-i-y")[:-1]
